@@ -1,0 +1,1 @@
+"""Markova over HTTP."""

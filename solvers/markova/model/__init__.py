@@ -1,0 +1,18 @@
+"""The one form of an MDP, and the ways to build it."""
+
+from markova.model.arrays import from_arrays
+from markova.model.mappings import Policy, StateValues, policy_probabilities, state_values
+from markova.model.mdp import Model
+from markova.model.sparse import from_sparse
+from markova.model.table import from_table
+
+__all__ = [
+    "Model",
+    "Policy",
+    "StateValues",
+    "from_arrays",
+    "from_sparse",
+    "from_table",
+    "policy_probabilities",
+    "state_values",
+]

@@ -1,0 +1,103 @@
+"""Reads a table, given as rows or columns, into typed columns."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from markova.errors import Fault, Faults, quote
+from markova.model.labels import LabelColumn, is_label
+from markova.types import PLAIN, Flags, Floats
+
+# A list of rows, a map of columns, or anything that pyarrow reads as a table, such as a data frame.
+Table = Any
+
+
+class Columns:
+    """A table's columns. A cell that is missing or of the wrong type adds a fault that names its row."""
+
+    def __init__(self, table: Table, known: Sequence[str], required: Sequence[str], faults: Faults) -> None:
+        self._faults = faults
+        self._columns = _by_name(table)
+        lengths = {name: len(column) for name, column in self._columns.items()}
+        self.n_rows = max(lengths.values(), default=0)
+        if not self.n_rows:
+            faults.add(("transitions",), "The transitions are empty. Give at least one row.")
+            faults.raise_any()
+        if len(set(lengths.values())) > 1:
+            faults.add(("transitions",), f"The columns of transitions differ in length: {lengths}.")
+        for name in sorted(lengths.keys() - known, key=str):
+            faults.add(("transitions",), f"The column {quote(name)} is unknown. The columns are {', '.join(known)}.")
+        for name in required:
+            if name not in lengths:
+                faults.add(("transitions",), f"The transitions need the column '{name}'.")
+        faults.raise_any()
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._columns
+
+    def labels(self, name: str) -> LabelColumn:
+        column = self._typed(name, pa.types.is_integer, pa.types.is_string, pa.types.is_large_string)
+        if column is None or column.null_count or column.type == pa.uint64():
+            cells = self._checked_cells(name, is_label, "a string or a 64-bit integer")
+            return np.array(cells, np.int64) if all(type(cell) is int and is_label(cell) for cell in cells) else cells
+        return column.to_numpy().astype(np.int64, copy=False) if pa.types.is_integer(column.type) else column
+
+    def numbers(self, name: str, default: float | None = None) -> Floats:
+        """Empty cells take the default, and are faults where there is none."""
+        column = self._typed(name, pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal)
+        if column is None or (column.null_count and default is None):
+            cells = self._checked_cells(name, _is_number, "a number", default)
+            return np.array([cell if _is_number(cell) else 0 for cell in cells], float)
+        column = column.cast(pa.float64(), safe=False)
+        return np.require(column.fill_null(default) if column.null_count else column, float, PLAIN)
+
+    def flags(self, name: str) -> Flags:
+        """Empty cells are false."""
+        column = self._typed(name, pa.types.is_boolean)
+        if column is None:
+            return np.array([cell == 1 for cell in self._checked_cells(name, _is_flag, "true or false", False)], bool)
+        return np.require(column.fill_null(False), bool, PLAIN)
+
+    def _typed(self, name: str, *kinds: Callable[[Any], bool]) -> Any:
+        """The column as an Arrow array, if all of it is of one of these kinds."""
+        column = self._columns[name]
+        try:
+            column = pa.chunked_array([column]) if not isinstance(column, pa.ChunkedArray) else column
+        except (pa.ArrowException, OverflowError, TypeError, UnicodeError):
+            return None
+        if pa.types.is_dictionary(column.type):
+            column = column.cast(column.type.value_type)
+        if pa.types.is_string_view(column.type):
+            column = column.cast(pa.large_string())
+        return column if any(is_kind(column.type) for is_kind in kinds) else None
+
+    def _checked_cells(self, name: str, fits: Callable[[Any], bool], expected: str, default: Any = None) -> list[Any]:
+        column = self._columns[name]
+        cells = column.to_pylist() if isinstance(column, pa.Array | pa.ChunkedArray) else column
+        cells = [default if cell is None else cell.item() if isinstance(cell, np.generic) else cell for cell in cells]
+
+        def describe(row: int) -> Fault:
+            found = "missing" if cells[row] is None else quote(cells[row])
+            return Fault(("transitions", row, name), f"The {name} is {found}. It must be {expected}.")
+
+        self._faults.add_each([row for row, cell in enumerate(cells) if not fits(cell)], describe)
+        return list(cells)
+
+
+def _by_name(table: Table) -> Mapping[str, Any]:
+    if isinstance(table, Mapping):
+        return {name: column for name, column in table.items() if column is not None}
+    if isinstance(table, Sequence):
+        return {name: [row.get(name) for row in table] for name in set().union(*table)}
+    table = pa.table(table)
+    return dict(zip(table.column_names, table.columns, strict=True))
+
+
+def _is_number(cell: object) -> bool:
+    return type(cell) is float or (type(cell) is int and cell.bit_length() < 1024)
+
+
+def _is_flag(cell: object) -> bool:
+    return isinstance(cell, int) and cell in (0, 1)

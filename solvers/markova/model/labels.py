@@ -1,0 +1,87 @@
+"""Turns the caller's labels into positions."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from markova.errors import Fault, Faults, Path, quote
+from markova.types import Indices, Integers, Labels
+
+# As str(int) writes it, and short enough for int().
+PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,18}")
+INT64 = range(-(2**63), 2**63)
+
+# Integers as a numpy array, text as an Arrow array, or a mixture as a list.
+LabelColumn = Any
+
+
+def is_label(value: object) -> bool:
+    return isinstance(value, str) or (type(value) is int and value in INT64)
+
+
+def encode(columns: dict[str, LabelColumn], faults: Faults) -> tuple[Labels, list[Indices]]:
+    """The distinct labels, ascending if all are integers and else as they first appear, and each column's codes."""
+    parts = list(columns.values())
+    if all(isinstance(part, np.ndarray) for part in parts):
+        return _encode_integers(parts)
+    if all(isinstance(part, pa.ChunkedArray) for part in parts):
+        chunks = [chunk for part in parts for chunk in part.cast(pa.large_string()).chunks]
+        encoded = pa.chunked_array(chunks).dictionary_encode().combine_chunks()
+        labels = encoded.dictionary.to_numpy(zero_copy_only=False)
+        return labels, np.split(encoded.indices.to_numpy().astype(np.uint32), len(parts))
+    return _encode_mixture(columns, faults)
+
+
+def _encode_integers(parts: list[Integers]) -> tuple[Labels, list[Indices]]:
+    least, most = min(int(part.min()) for part in parts), max(int(part.max()) for part in parts)
+    if most - least > 4 * len(parts[0]):
+        labels, codes = np.unique(np.concatenate(parts), return_inverse=True)
+        return labels, np.split(codes.astype(np.uint32), len(parts))
+    # A narrow range is looked up in a table, which spares the sort.
+    shifted = [part - least for part in parts] if least else parts
+    present = np.zeros(most - least + 1, bool)
+    for part in shifted:
+        present[part] = True
+    code = present.cumsum(dtype=np.uint32) - np.uint32(1)
+    return present.nonzero()[0] + least, [code.take(part) for part in shifted]
+
+
+def _encode_mixture(columns: dict[str, LabelColumn], faults: Faults) -> tuple[Labels, list[Indices]]:
+    lists = {name: part if isinstance(part, list) else np.asarray(part).tolist() for name, part in columns.items()}
+    code: dict[Any, int] = {}
+    codes = [np.array([code.setdefault(label, len(code)) for label in part], np.uint32) for part in lists.values()]
+
+    def describe(number: int) -> Fault:
+        text = str(number)
+        name = next(name for name, part in lists.items() if text in part)
+        detail = f"{number} and {quote(text)} are both used as labels. Write them the same way, or rename one."
+        return Fault(("transitions", lists[name].index(text), name), detail)
+
+    faults.add_each([label for label in code if type(label) is int and str(label) in code], describe)
+    return np.array(list(code), object), codes
+
+
+def find(labels: Labels, keys: Sequence[object]) -> Integers:
+    """The position of each key, or -1. A key is a label, or a label written as a string."""
+    if labels.dtype == object:
+        position = {str(label): index for index, label in enumerate(labels.tolist())}
+        return np.array([position.get(str(key), -1) for key in keys], np.int64)
+    texts = map(str, keys)
+    numbers = [int(text) if PLAIN_INTEGER.fullmatch(text) else INT64.stop for text in texts]
+    valid = np.array([number in INT64 for number in numbers], bool)
+    wanted = np.array([number if number in INT64 else 0 for number in numbers], np.int64)
+    found = labels.searchsorted(wanted).clip(max=len(labels) - 1)
+    return np.where(valid & (labels[found] == wanted), found, -1)
+
+
+def find_states(states: Labels, keys: Sequence[object], path: Path, faults: Faults, *, keyed: bool = True) -> Integers:
+    """As `find`, with a fault for each unknown state. The keys are a map's if `keyed`, else a list's items."""
+    found = find(states, keys)
+    faults.add_where(
+        found < 0,
+        lambda i: Fault((*path, str(keys[i]) if keyed else i), f"The model has no state {quote(keys[i])}."),
+    )
+    return found

@@ -1,0 +1,94 @@
+"""A finite MDP as flat arrays: states own pairs, and pairs own outcomes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, TypeVar, cast
+
+import numpy as np
+
+from markova.types import Flags, Floats, Indices, Integers, Labels
+
+Derived = TypeVar("Derived")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    """A validated MDP. Build one with `from_table`, `from_arrays` or `from_sparse`.
+
+    A pair is a state with one of its available actions. State s owns the pairs from `first_pair[s]` up to
+    `first_pair[s + 1]`, in the order the caller listed them, and a terminal state owns none. Pairs own outcomes in
+    the same way. Costs are held as negative rewards, so every algorithm maximises.
+    """
+
+    states: Labels
+    actions: Labels
+    first_pair: Indices
+
+    # For each pair
+    action: Indices
+    mean_reward: Floats
+    first_outcome: Indices
+
+    # For each outcome. Probabilities are positive, and a pair's sum to 1 up to rounding.
+    next_state: Indices
+    probability: Floats
+    reward: Floats | None  # None where it is the pair's mean
+    noise_std: Floats | None
+    terminated: Flags | None
+
+    start: Floats | None  # a probability for each state
+    minimise: bool
+    reward_slack: float  # the most that cancellation between gains and losses has cost any mean reward
+
+    _derived: dict[Any, Any] = field(default_factory=dict, init=False)
+
+    def __repr__(self) -> str:
+        return f"Model({self.n_states} states, {self.n_pairs} pairs, {len(self.next_state)} outcomes)"
+
+    @property
+    def n_states(self) -> int:
+        return len(self.states)
+
+    @property
+    def n_pairs(self) -> int:
+        return len(self.action)
+
+    @cached_property
+    def state(self) -> Indices:
+        """The state of each pair."""
+        return owners(self.first_pair)
+
+    @cached_property
+    def terminal(self) -> Flags:
+        return cast(Flags, self.first_pair[1:] == self.first_pair[:-1])
+
+    def signed(self, amounts: Floats) -> Floats:
+        """Turns rewards into the caller's amounts, or back."""
+        return 0.0 - amounts if self.minimise else amounts
+
+    def action_labels(self, pairs: Integers) -> Labels:
+        """The action of each of these pairs, and None for -1."""
+        absent = pairs < 0
+        if absent.all():
+            return np.full(pairs.shape, None)
+        labels = self.actions[self.action[pairs]]
+        return np.where(absent, np.array(None), labels) if absent.any() else labels
+
+    def derived(self, derive: Callable[["Model"], Derived]) -> Derived:
+        """`derive(self)`, worked out once and kept as long as the model."""
+        if derive not in self._derived:
+            self._derived[derive] = derive(self)
+        return cast(Derived, self._derived[derive])
+
+
+def offsets(counts: Any) -> Indices:
+    """Where each group starts, given the groups' sizes, and then where the last ends."""
+    first = np.zeros(len(counts) + 1, np.uint32)
+    np.cumsum(counts, dtype=np.uint32, out=first[1:])
+    return first
+
+
+def owners(first: Indices) -> Indices:
+    """The group of each item, given where the groups start."""
+    return np.arange(len(first) - 1, dtype=np.uint32).repeat(first[1:] - first[:-1])

@@ -1,0 +1,102 @@
+"""Builds a model from a table with one row for each outcome."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from markova.compiled import kernel
+from markova.errors import Faults, InvalidModel, Path
+from markova.model.columns import Columns, Table
+from markova.model.labels import encode
+from markova.model.mdp import Model
+from markova.model.validation import Draft, Start, validate
+from markova.types import Indices, Label
+
+LABEL_COLUMNS = ("state", "action", "next_state")
+COLUMNS = (*LABEL_COLUMNS, "probability", "reward", "cost", "noise_std", "terminated")
+
+
+def from_table(
+    transitions: Table, *, terminal_states: Sequence[Label] = (), start: Start = None, normalize: bool = False
+) -> Model:
+    """A model from rows, columns or a data frame. A state's available actions are those it has rows for."""
+    faults = Faults(InvalidModel)
+    columns = Columns(transitions, COLUMNS, LABEL_COLUMNS, faults)
+    amount_name = "cost" if "cost" in columns else "reward"
+    if ("reward" in columns) == ("cost" in columns):
+        faults.add(("transitions",), "The transitions need either a 'reward' or a 'cost' on every row, and not both.")
+        faults.raise_any()
+
+    labels = {name: columns.labels(name) for name in LABEL_COLUMNS}
+    amount = columns.numbers(amount_name)
+    probability = columns.numbers("probability", 1.0) if "probability" in columns else np.ones(columns.n_rows)
+    noise_std = columns.numbers("noise_std", 0.0) if "noise_std" in columns else None
+    terminated = columns.flags("terminated") if "terminated" in columns else None
+    faults.raise_any()
+
+    actions, (action,) = encode({"action": labels.pop("action")}, faults)
+    states, (state, next_state) = encode(labels, faults)
+    faults.raise_any()
+    row, first_pair, pair_action, first_outcome = group_rows(state, action, len(states), len(actions))
+
+    def grouped(column: Any) -> Any:
+        return None if column is None else column.take(row)
+
+    def locate(field: str, _pair: int, outcome: int) -> Path:
+        column = {"sum": (), "amount": (amount_name,)}.get(field, (field,))
+        return ("transitions", int(row[outcome]), *column)
+
+    draft = Draft(
+        states=states,
+        actions=actions,
+        first_pair=first_pair,
+        action=pair_action,
+        first_outcome=first_outcome,
+        next_state=grouped(next_state),
+        probability=grouped(probability),
+        amount=grouped(amount),
+        amount_per_pair=False,
+        minimise=amount_name == "cost",
+        locate=locate,
+        noise_std=grouped(noise_std),
+        terminated=grouped(terminated),
+    )
+    return validate(draft, terminal_states, start, normalize)
+
+
+@kernel(allocates=True)
+def sort_by(key: Indices, n_keys: int) -> tuple[Indices, Indices]:
+    """A stable counting sort: the items in order of key, and where each key's items start."""
+    first = np.zeros(n_keys + 2, np.uint32)
+    for item in range(len(key)):
+        first[key[item] + 2] += 1
+    for k in range(2, n_keys + 2):
+        first[k] += first[k - 1]
+    order = np.empty(len(key), np.uint32)
+    for item in range(len(key)):
+        order[first[key[item] + 1]] = item
+        first[key[item] + 1] += 1
+    return order, first[:-1]
+
+
+@kernel(allocates=True)
+def group_rows(state: Indices, action: Indices, n_states: int, n_actions: int) -> tuple[Indices, ...]:
+    """The rows by state and pair, as first listed; each state's first pair; each pair's action and first row."""
+    by_state, first_row = sort_by(state, n_states)
+    first_pair = np.zeros(n_states + 1, np.uint32)
+    pair_of_row = np.empty(len(state), np.uint32)
+    pair_action = np.empty(len(state), np.uint32)
+    latest_pair = np.full(n_actions, -1)
+    n_pairs = 0
+    for s in range(n_states):
+        for position in range(first_row[s], first_row[s + 1]):
+            row = by_state[position]
+            if latest_pair[action[row]] < first_pair[s]:
+                latest_pair[action[row]] = n_pairs
+                pair_action[n_pairs] = action[row]
+                n_pairs += 1
+            pair_of_row[row] = latest_pair[action[row]]
+        first_pair[s + 1] = n_pairs
+    by_pair, first_outcome = sort_by(pair_of_row, n_pairs)
+    return by_pair, first_pair, pair_action[:n_pairs].copy(), first_outcome

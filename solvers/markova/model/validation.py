@@ -1,0 +1,251 @@
+"""The one check of a model's numbers, whatever form they came in."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from markova.compiled import kernel
+from markova.errors import Fault, Faults, InvalidModel, Path, quote
+from markova.model.labels import find, find_states
+from markova.model.mdp import Model, offsets, owners
+from markova.threads import in_parallel
+from markova.types import EPSILON, Flags, Floats, Indices, Label, Labels
+
+SUM_TOLERANCE = 1e-5
+
+Start = Label | Mapping[Any, float] | None
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A model in `Model`'s layout whose numbers are not yet checked."""
+
+    states: Labels
+    actions: Labels
+    first_pair: Indices
+    action: Indices
+    first_outcome: Indices
+    next_state: Indices
+    probability: Floats
+    amount: Floats  # rewards or costs
+    amount_per_pair: bool  # else per outcome
+    minimise: bool
+    # Where the caller wrote a field (probability, amount, noise_std, next_state, or sum) of a pair's outcome
+    locate: Callable[[str, int, int], Path]
+    noise_std: Floats | None = None
+    terminated: Flags | None = None
+
+
+def validate(draft: Draft, terminal_states: Sequence[Label], start: Start, normalize: bool) -> Model:
+    faults = Faults(InvalidModel)
+    terminal = np.zeros(len(draft.states), bool)
+    if len(terminal_states):
+        found = find_states(draft.states, terminal_states, ("terminal_states",), faults, keyed=False)
+        terminal[found[found >= 0]] = True
+        draft = _keep_pairs(draft, ~terminal[owners(draft.first_pair)])
+
+    totals = np.empty(len(draft.action))
+    scans = in_parallel(_sum_probabilities, draft.first_outcome, draft.first_outcome, draft.probability, totals)
+    positive, exact = map(all, zip(*scans, strict=True))
+    if not (positive and exact):
+        _check_probabilities(draft, totals, normalize, faults)
+    _check_amounts(draft, faults)
+    _check_dead_ends(draft, terminal, faults)
+    start_probability = None if start is None else _start_probability(draft.states, start, faults)
+    faults.raise_any()
+    return _finish(draft if positive else _without_impossible(draft), None if exact else totals, start_probability)
+
+
+def sums_to_one(totals: Any) -> Any:
+    # The margin admits 0.33333 three times over, whose float sum is a hair past the tolerance.
+    return abs(totals - 1) <= SUM_TOLERANCE * (1 + 1e-9)
+
+
+def _keep_pairs(draft: Draft, keep: Flags) -> Draft:
+    if keep.all():
+        return draft
+    sizes = np.diff(draft.first_outcome)
+    kept_outcome = keep.repeat(sizes)
+    return replace(
+        _keep_outcomes(draft, kept_outcome),
+        first_pair=offsets(keep)[draft.first_pair],
+        action=draft.action[keep],
+        first_outcome=offsets(sizes[keep]),
+        amount=draft.amount[keep if draft.amount_per_pair else kept_outcome],
+        locate=lambda field, pair, outcome: draft.locate(field, _nth(keep, pair), _nth(kept_outcome, outcome)),
+    )
+
+
+def _nth(kept: Flags, position: int) -> int:
+    """The position among all items of one that was kept."""
+    return int(kept.cumsum().searchsorted(position + 1))
+
+
+def _keep_outcomes(draft: Draft, keep: Flags) -> Draft:
+    return replace(
+        draft,
+        next_state=draft.next_state[keep],
+        probability=draft.probability[keep],
+        amount=draft.amount if draft.amount_per_pair else draft.amount[keep],
+        noise_std=None if draft.noise_std is None else draft.noise_std[keep],
+        terminated=None if draft.terminated is None else draft.terminated[keep],
+    )
+
+
+def _without_impossible(draft: Draft) -> Draft:
+    possible = draft.probability > 0
+    return replace(_keep_outcomes(draft, possible), first_outcome=offsets(possible)[draft.first_outcome])
+
+
+@kernel(reorders=True)
+def _sum_probabilities(start: int, stop: int, first: Indices, probability: Floats, totals: Floats) -> tuple[bool, bool]:
+    """Fills `totals`. Says whether all probabilities are positive, and whether all sums are 1 up to rounding."""
+    positive = exact = True
+    for pair in range(start, stop):
+        total = 0.0
+        for outcome in range(first[pair], first[pair + 1]):
+            total += probability[outcome]
+            positive &= probability[outcome] > 0
+        totals[pair] = total
+        exact &= abs(total - 1) <= (first[pair + 1] - first[pair] + 2) * EPSILON / 2
+    return positive, exact
+
+
+def _name_pair(draft: Draft, pair: int) -> str:
+    state = draft.first_pair.searchsorted(pair, "right") - 1
+    return f"action {quote(draft.actions[draft.action[pair]])} in state {quote(draft.states[state])}"
+
+
+def _outcome_fault(draft: Draft, field: str, outcome: int, complaint: str) -> Fault:
+    pair = int(draft.first_outcome.searchsorted(outcome, "right")) - 1
+    return Fault(draft.locate(field, pair, outcome), f"For {_name_pair(draft, pair)}, {complaint}.")
+
+
+def _check_probabilities(draft: Draft, totals: Floats, normalize: bool, faults: Faults) -> None:
+    probability = draft.probability
+    wrong = ~((probability >= 0) & (probability < np.inf))
+    faults.add_where(
+        wrong,
+        lambda i: _outcome_fault(draft, "probability", i, f"a probability is {probability[i]}: it must be from 0 to 1"),
+    )
+    usable = (totals > 0) & (totals < np.inf) if normalize else sums_to_one(totals)
+    usable[draft.first_outcome.searchsorted(wrong.nonzero()[0], "right") - 1] = True
+    faults.add_where(
+        ~usable,
+        lambda pair: Fault(
+            draft.locate("sum", pair, int(draft.first_outcome[pair])),
+            f"The probabilities of {_name_pair(draft, pair)} sum to {totals[pair]:.10g}, not 1.",
+        ),
+    )
+
+
+def _check_amounts(draft: Draft, faults: Faults) -> None:
+    def describe(i: int) -> Fault:
+        complaint = f"the {'cost' if draft.minimise else 'reward'} is {draft.amount[i]}: it must be a finite number"
+        if draft.amount_per_pair:
+            path = draft.locate("amount", i, int(draft.first_outcome[i]))
+            return Fault(path, f"For {_name_pair(draft, i)}, {complaint}.")
+        return _outcome_fault(draft, "amount", i, complaint)
+
+    faults.add_where(~np.isfinite(draft.amount), describe)
+    if (noise := draft.noise_std) is not None:
+        faults.add_where(
+            ~((noise >= 0) & (noise < np.inf)),
+            lambda i: _outcome_fault(
+                draft, "noise_std", i, f"noise_std is {noise[i]}: it must be finite and 0 or more"
+            ),
+        )
+
+
+def _check_dead_ends(draft: Draft, terminal: Flags, faults: Faults) -> None:
+    """A state without actions is a likely typing mistake if the process can go on to it."""
+    dead_end = (draft.first_pair[1:] == draft.first_pair[:-1]) & ~terminal
+    if not dead_end.any():
+        return
+    enters = dead_end[draft.next_state]
+    if draft.terminated is not None:
+        enters &= ~draft.terminated
+    entering = enters.nonzero()[0]
+
+    def describe(outcome: int) -> Fault:
+        label = quote(draft.states[draft.next_state[outcome]])
+        complaint = f"the next state {label} has no actions. Check its spelling, or list it in terminal_states"
+        return _outcome_fault(draft, "next_state", int(outcome), complaint)
+
+    first_mentions: Any = np.sort(entering[np.unique(draft.next_state[entering], return_index=True)[1]])
+    faults.add_each(first_mentions, describe)
+
+
+def _start_probability(states: Labels, start: Label | Mapping[Any, float], faults: Faults) -> Floats:
+    probability = np.zeros(len(states))
+    if not isinstance(start, Mapping):
+        (state,) = find(states, [start])
+        if state < 0:
+            faults.add(("start",), f"The model has no state {quote(start)}.")
+        probability[state] = 1
+        return probability
+    given = np.array(list(start.values()), float)
+    np.add.at(probability, find_states(states, list(start), ("start",), faults), given)
+    if (given >= 0).all() and sums_to_one(given.sum()):
+        return probability / float(probability.sum())
+    faults.add(("start",), f"The start probabilities must be 0 or more and sum to 1. They sum to {given.sum():.10g}.")
+    return probability
+
+
+def _finish(draft: Draft, totals: Floats | None, start: Floats | None) -> Model:
+    first, probability = draft.first_outcome, draft.probability
+    if totals is not None:
+        probability = probability / totals.repeat(np.diff(first))
+    reward = 0.0 - draft.amount if draft.minimise else draft.amount
+    mean_reward, slack = reward, 0.0
+    if not draft.amount_per_pair:
+        mean_reward = np.empty(len(draft.action))
+        slack = max(in_parallel(_mean_rewards, first, first, probability, reward, mean_reward))
+    return Model(
+        states=draft.states,
+        actions=draft.actions,
+        first_pair=draft.first_pair,
+        action=draft.action,
+        mean_reward=mean_reward,
+        first_outcome=first,
+        next_state=draft.next_state,
+        probability=probability,
+        reward=None if draft.amount_per_pair else reward,
+        noise_std=draft.noise_std if draft.noise_std is not None and draft.noise_std.any() else None,
+        terminated=draft.terminated if draft.terminated is not None and draft.terminated.any() else None,
+        start=start,
+        minimise=draft.minimise,
+        reward_slack=slack,
+    )
+
+
+@kernel(inline=True)
+def add_exactly(total: float, lost: float, term: float) -> tuple[float, float]:
+    """Adds `term` to `total`, and what that rounds away to `lost` (Knuth's two-sum)."""
+    rounded = total + term
+    taken = rounded - total
+    return rounded, lost + ((total - (rounded - taken)) + (term - taken))
+
+
+@kernel()
+def _mean_rewards(start: int, stop: int, first: Indices, probability: Floats, reward: Floats, means: Floats) -> float:
+    """Fills `means`, each to within 4ε of its size plus the slack that is returned."""
+    slack = 0.0
+    for pair in range(start, stop):
+        weight = weight_lost = mean = mean_lost = gains = losses = 0.0
+        constant = True
+        for outcome in range(first[pair], first[pair + 1]):
+            term = probability[outcome] * reward[outcome]
+            weight, weight_lost = add_exactly(weight, weight_lost, probability[outcome])
+            mean, mean_lost = add_exactly(mean, mean_lost, term)
+            gains += max(term, 0.0)
+            losses -= min(term, 0.0)
+            constant &= reward[outcome] == reward[first[pair]]
+        mean = reward[first[pair]] if constant else (mean + mean_lost) / (weight + weight_lost)
+        doubt = 4 * EPSILON * min(gains, losses)
+        # A fair bet is worth 0, not whichever sign rounding leaves it.
+        means[pair] = mean if abs(mean) > doubt else 0.0
+        slack = max(slack, 2 * doubt)
+    return slack
