@@ -1,0 +1,1 @@
+"""Times Markova beside the fastest peers, in one run."""

@@ -1,0 +1,34 @@
+"""The base of every set of options. An option is declared once: its check, schema and manual entry follow."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Discriminator, StrictInt, Tag
+
+
+class Options(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
+
+
+def _map_or_single(message: str) -> Discriminator:
+    """Picks a union's branch by shape, so that one mistake gives one error."""
+    return Discriminator(
+        lambda given: None if isinstance(given, list) else "[map]" if isinstance(given, dict) else "[single]",
+        custom_error_type="wrong_shape",
+        custom_error_message=message,
+    )
+
+
+# The tags are bracketed so that they can be told from the caller's keys in an error's location.
+LabelOption = StrictInt | str
+StateValuesOption = Annotated[
+    Annotated[float, Tag("[single]")] | Annotated[dict[Any, float], Tag("[map]")],
+    _map_or_single("Give a number, or a map from state to number"),
+]
+ChoiceOption = Annotated[
+    Annotated[LabelOption | None, Tag("[single]")] | Annotated[dict[Any, float], Tag("[map]")],
+    _map_or_single("Give an action, or a map from action to probability"),
+]
+PolicyOption = Annotated[
+    Annotated[Literal["uniform"], Tag("[single]")] | Annotated[dict[Any, ChoiceOption], Tag("[map]")],
+    _map_or_single("Give 'uniform' or a map from state to action: a list would be misread if the table were re-sorted"),
+]
