@@ -7,12 +7,17 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from platformdirs import user_cache_dir
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # A layer's kernels may call those of earlier layers.
 LAYERS = ("model", "planning", "simulators", "learning")
+
+
+# numba's int() keeps an unsigned integer unsigned, and mixing that with a signed one gives a float.
+to_int = cast(Callable[[Any], int], np.int64)
 
 
 def kernel(*, allocates: bool = False, reorders: bool = False, inline: bool = False) -> Callable[[Function], Function]:

@@ -19,3 +19,5 @@ Labels = NDArray[Any]
 PLAIN: Final = ("C", "W", "A", "E")
 
 EPSILON = 2.0**-52
+# Added to an allowance for rounding, to cover products that underflow.
+TINY = 1e-300

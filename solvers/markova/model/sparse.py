@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from markova.compiled import kernel
+from markova.compiled import kernel, to_int
 from markova.errors import Faults, Path
 from markova.model.arrays import as_floats, choose_amounts, refuse
 from markova.model.labels import encode
@@ -125,6 +125,6 @@ def _repeated_pair(first_pair: Indices, action: Indices, n_actions: int) -> int:
     for s in range(len(first_pair) - 1):
         for pair in range(first_pair[s], first_pair[s + 1]):
             if last_state[action[pair]] == s:
-                return int(np.int64(pair))
+                return to_int(pair)
             last_state[action[pair]] = s
     return -1

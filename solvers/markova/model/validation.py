@@ -10,6 +10,7 @@ from markova.compiled import kernel
 from markova.errors import Fault, Faults, InvalidModel, Path, quote
 from markova.model.labels import find, find_states
 from markova.model.mdp import Model, offsets, owners
+from markova.model.means import weighted_means
 from markova.threads import in_parallel
 from markova.types import EPSILON, Flags, Floats, Indices, Label, Labels
 
@@ -199,10 +200,7 @@ def _finish(draft: Draft, totals: Floats | None, start: Floats | None) -> Model:
     if totals is not None:
         probability = probability / totals.repeat(np.diff(first))
     reward = 0.0 - draft.amount if draft.minimise else draft.amount
-    mean_reward, slack = reward, 0.0
-    if not draft.amount_per_pair:
-        mean_reward = np.empty(len(draft.action))
-        slack = max(in_parallel(_mean_rewards, first, first, probability, reward, mean_reward))
+    mean_reward, slack = (reward, 0.0) if draft.amount_per_pair else weighted_means(first, probability, reward)
     return Model(
         states=draft.states,
         actions=draft.actions,
@@ -219,33 +217,3 @@ def _finish(draft: Draft, totals: Floats | None, start: Floats | None) -> Model:
         minimise=draft.minimise,
         reward_slack=slack,
     )
-
-
-@kernel(inline=True)
-def add_exactly(total: float, lost: float, term: float) -> tuple[float, float]:
-    """Adds `term` to `total`, and what that rounds away to `lost` (Knuth's two-sum)."""
-    rounded = total + term
-    taken = rounded - total
-    return rounded, lost + ((total - (rounded - taken)) + (term - taken))
-
-
-@kernel()
-def _mean_rewards(start: int, stop: int, first: Indices, probability: Floats, reward: Floats, means: Floats) -> float:
-    """Fills `means`, each to within 4ε of its size plus the slack that is returned."""
-    slack = 0.0
-    for pair in range(start, stop):
-        weight = weight_lost = mean = mean_lost = gains = losses = 0.0
-        constant = True
-        for outcome in range(first[pair], first[pair + 1]):
-            term = probability[outcome] * reward[outcome]
-            weight, weight_lost = add_exactly(weight, weight_lost, probability[outcome])
-            mean, mean_lost = add_exactly(mean, mean_lost, term)
-            gains += max(term, 0.0)
-            losses -= min(term, 0.0)
-            constant &= reward[outcome] == reward[first[pair]]
-        mean = reward[first[pair]] if constant else (mean + mean_lost) / (weight + weight_lost)
-        doubt = 4 * EPSILON * min(gains, losses)
-        # A fair bet is worth 0, not whichever sign rounding leaves it.
-        means[pair] = mean if abs(mean) > doubt else 0.0
-        slack = max(slack, 2 * doubt)
-    return slack

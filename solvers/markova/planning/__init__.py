@@ -1,6 +1,18 @@
 """Dynamic programming on a known model."""
 
-from markova.planning.options import EvaluateOptions, SolveOptions
+from markova.planning.options import EvaluateOptions, PlanOptions, SolveOptions
+from markova.planning.planner import evaluate, evaluate_probabilities, plan, solve
 from markova.planning.solution import Solution
+from markova.planning.warm import warm_up
 
-__all__ = ["EvaluateOptions", "Solution", "SolveOptions"]
+__all__ = [
+    "EvaluateOptions",
+    "PlanOptions",
+    "Solution",
+    "SolveOptions",
+    "evaluate",
+    "evaluate_probabilities",
+    "plan",
+    "solve",
+    "warm_up",
+]

@@ -86,7 +86,9 @@ class PlanOptions(Options):
             faults.add(("initial_values",), "A horizon is solved backwards from its end. Use final_values.")
         if self.initial_values is not None and self.method == "linear_system":
             faults.add(("initial_values",), "linear_system does not iterate, so it takes no initial_values.")
-        if "iterates" in self.include and self.method == "auto":
+        if "iterates" in self.include and self.horizon is not None:
+            faults.add(("include",), "With a horizon the iterates are values_by_stage, which is always returned.")
+        elif "iterates" in self.include and self.method == "auto":
             faults.add(("include",), "iterates shows a textbook method's steps. Name a method other than auto.")
 
 

@@ -1,0 +1,173 @@
+"""What planning needs of a model: a mean reward and a row of transition probabilities for each pair."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from markova.compiled import kernel, to_int
+from markova.model import Model
+from markova.model.mdp import offsets, owners
+from markova.model.means import weighted_means
+from markova.types import EPSILON, Flags, Floats, Indices, Integers
+
+# The choice of a state that has no pairs
+NONE = -1
+# Below this many entries, looking for shared rows takes longer than it can save.
+SHARING_PAYS = 20_000
+
+
+class Dynamics(NamedTuple):
+    """Every row sums to 1: outcomes that end the episode lead to one more state, which is terminal."""
+
+    first_pair: Indices
+    reward: Floats  # for each pair
+    row: Indices  # for each pair; pairs with the same probabilities may share one
+    first_entry: Indices  # for each row
+    successor: Indices
+    probability: Floats
+    # A computed Q-value is off by at most `rounding` times the size of the numbers in it, plus `slack`.
+    rounding: float
+    slack: float
+
+    @property
+    def n_states(self) -> int:
+        return len(self.first_pair) - 1
+
+    @property
+    def terminal(self) -> Flags:
+        terminal: Flags = self.first_pair[1:] == self.first_pair[:-1]
+        return terminal
+
+    @property
+    def state(self) -> Indices:
+        """The state of each pair."""
+        return owners(self.first_pair)
+
+    @property
+    def first_choice(self) -> Integers:
+        return np.where(self.terminal, NONE, self.first_pair[:-1].astype(np.int64))
+
+    def padded(self, values: Floats) -> Floats:
+        """A model's values, and 0 for the extra terminal state if there is one."""
+        return values if len(values) == self.n_states else np.append(values, 0.0)
+
+    def restricted(self, keep: Flags) -> "Dynamics":
+        """With only these pairs. A state that loses them all becomes terminal."""
+        return self._replace(first_pair=offsets(keep)[self.first_pair], reward=self.reward[keep], row=self.row[keep])
+
+
+def dynamics_of(model: Model) -> Dynamics:
+    """The model's own arrays, with no copy unless some outcomes end the episode."""
+    first_pair, successor = model.first_pair, model.next_state
+    if model.terminated is not None:
+        first_pair = np.append(first_pair, first_pair[-1])
+        successor = np.where(model.terminated, np.uint32(model.n_states), successor)
+    row = np.arange(model.n_pairs, dtype=np.uint32)
+    first = model.first_outcome
+    return Dynamics(
+        first_pair, model.mean_reward, row, first, successor, model.probability, _rounding(first), model.reward_slack
+    )
+
+
+def compact_dynamics_of(model: Model) -> Dynamics:
+    """With equal rows stored once, where that leaves a quarter of them or fewer.
+
+    It often does: in an inventory, all orders that bring the stock to one level have the same row.
+    """
+    dynamics = model.derived(dynamics_of)
+    if len(dynamics.successor) < SHARING_PAYS:
+        return dynamics
+    bits = dynamics.probability.view(np.uint64)
+    row, originals = _distinct_rows(dynamics.first_entry, dynamics.successor, bits, model.n_pairs // 4)
+    if not len(originals):
+        return dynamics
+    first_entry, entries = entries_of(dynamics, originals)
+    successor, probability = dynamics.successor[entries], dynamics.probability[entries]
+    return dynamics._replace(row=row, first_entry=first_entry, successor=successor, probability=probability)
+
+
+def under_policy(dynamics: Dynamics, pair_probability: Floats) -> Dynamics:
+    """The Markov chain that a policy makes, as dynamics in which no state has a choice."""
+    used = pair_probability > 0
+    chosen, weight = dynamics.restricted(used), pair_probability[used]
+    acts = ~dynamics.terminal
+    if len(weight) == np.count_nonzero(acts):
+        return chosen
+    first_chosen = np.append(chosen.first_pair[:-1][acts], chosen.first_pair[-1])
+    reward, slack = weighted_means(first_chosen, weight, chosen.reward)
+    first, entries = entries_of(chosen, chosen.row)
+    probability = chosen.probability[entries] * weight.repeat(np.diff(first))
+    row, first_entry = np.arange(len(reward), dtype=np.uint32), first[first_chosen]
+    return Dynamics(
+        offsets(acts),
+        reward,
+        row,
+        first_entry,
+        chosen.successor[entries],
+        probability,
+        _rounding(first_entry),
+        dynamics.slack + 2 * slack,
+    )
+
+
+def entries_of(dynamics: Dynamics, rows: Indices) -> tuple[Indices, Integers]:
+    """These rows laid end to end: where each starts, and where each entry comes from."""
+    begin = dynamics.first_entry[rows].astype(np.int64)
+    sizes = dynamics.first_entry[rows + 1] - begin
+    first = offsets(sizes)
+    return first, np.arange(first[-1]) + (begin - first[:-1]).repeat(sizes)
+
+
+def _rounding(first_entry: Indices) -> float:
+    """A row of k entries costs kε/2 to sum and kε through its probabilities. The mean reward and the rest cost 12ε."""
+    return (2 * _widest(first_entry) + 12) * EPSILON
+
+
+@kernel()
+def _widest(first: Indices) -> int:
+    widest = 0
+    for row in range(len(first) - 1):
+        widest = max(widest, to_int(first[row + 1] - first[row]))
+    return widest
+
+
+@kernel(allocates=True)
+def _distinct_rows(first: Indices, successor: Indices, bits: Any, most: int) -> tuple[Indices, Indices]:
+    """Each row's number among the distinct rows, and a row of each number. No rows if there are more than `most`."""
+    n_rows = len(first) - 1
+    number = np.empty(n_rows, np.uint32)
+    original = np.empty(most, np.uint32)
+    size = 2
+    while size < 2 * most:
+        size *= 2
+    table = np.zeros(size, np.uint32)  # a hash table of numbers, from 1
+    count = 0
+    for row in range(n_rows):
+        begin, end = first[row], first[row + 1]
+        digest = np.uint64(0)
+        for entry in range(begin, end):
+            digest += (np.uint64(successor[entry]) + bits[entry]) * (np.uint64(successor[entry]) | np.uint64(1))
+        digest = (digest ^ (digest >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
+        slot = np.int64(digest >> np.uint64(32)) & (size - 1)
+        while table[slot] and not _same_row(first, successor, bits, original[table[slot] - 1], row):
+            slot = (slot + 1) & (size - 1)
+        if not table[slot]:
+            if count == most:
+                return number, original[:0]
+            original[count] = row
+            count += 1
+            table[slot] = count
+        number[row] = table[slot] - 1
+    return number, original[:count]
+
+
+@kernel(inline=True)
+def _same_row(first: Indices, successor: Indices, bits: Any, one: int, other: int) -> bool:
+    size = first[one + 1] - first[one]
+    if size != first[other + 1] - first[other]:
+        return False
+    differs = np.uint64(0)
+    for offset in range(size):
+        left, right = first[one] + offset, first[other] + offset
+        differs |= (bits[left] ^ bits[right]) | np.uint64(successor[left] ^ successor[right])
+    return not differs

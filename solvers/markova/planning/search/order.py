@@ -1,0 +1,84 @@
+"""An order of the states in which values can flow in one sweep."""
+
+import numpy as np
+
+from markova.compiled import kernel, to_int
+from markova.planning.search.chain import Chain
+from markova.types import Floats, Indices
+
+LEVELS = 8
+
+
+@kernel(allocates=True)
+def _predecessors(chain: Chain) -> tuple[Indices, Indices, Floats, Floats]:
+    """For each state, the others that move to it and with what share of their moves; and each one's chance to move."""
+    n = len(chain.reward)
+    first = np.zeros(n + 2, np.uint32)
+    moves = np.zeros(n)
+    for state in range(n):
+        for entry in range(chain.first[state], chain.first[state + 1]):
+            if chain.successor[entry] != state:
+                first[chain.successor[entry] + 2] += 1
+                moves[state] += chain.probability[entry]
+    for state in range(2, n + 2):
+        first[state] += first[state - 1]
+    source, share = np.empty(first[n + 1], np.uint32), np.empty(first[n + 1], np.float32)
+    for state in range(n):
+        for entry in range(chain.first[state], chain.first[state + 1]):
+            target = chain.successor[entry]
+            if target != state:
+                source[first[target + 1]], share[first[target + 1]] = state, chain.probability[entry] / moves[state]
+                first[target + 1] += 1
+    return first, source, share, moves
+
+
+@kernel(allocates=True)
+def flow_order(chain: Chain, values: Floats) -> Indices:
+    """Puts next, again and again, a state with the largest share of its moves to states already placed.
+
+    Where the chain has no cycles this is a topological order. It starts from the best state, and does not depend on
+    how the caller numbered them.
+    """
+    n = len(values)
+    first, source, share, moves = _predecessors(chain)
+    # A queue for each level of share. A state enters each at most once.
+    queue, head, tail = (
+        np.empty((LEVELS + 1, n), np.uint32),
+        np.zeros(LEVELS + 1, np.int64),
+        np.zeros(LEVELS + 1, np.int64),
+    )
+    level, placed_share = np.full(n, -1, np.int8), np.zeros(n, np.float32)
+    placed = LEVELS + 1
+    seed = 0
+    for state in range(n):
+        if values[state] > values[seed]:
+            seed = state
+        if moves[state] == 0:
+            queue[LEVELS, tail[LEVELS]], level[state] = state, LEVELS
+            tail[LEVELS] += 1
+
+    order = np.empty(n, np.uint32)
+    top, count, unplaced = LEVELS, 0, 0
+    while count < n:
+        while top >= 0 and head[top] == tail[top]:
+            top -= 1
+        if top >= 0:
+            state = to_int(queue[top, head[top]])
+            head[top] += 1
+        elif level[seed] != placed:
+            state = seed
+        else:
+            state, unplaced = unplaced, unplaced + 1
+        if level[state] == placed:
+            continue
+        order[count], level[state] = state, placed
+        count += 1
+        for edge in range(first[state], first[state + 1]):
+            other = source[edge]
+            placed_share[other] += share[edge]
+            reached = min(int(placed_share[other] * LEVELS + 1e-4), LEVELS)
+            if reached > level[other]:
+                queue[reached, tail[reached]], level[other] = other, reached
+                tail[reached] += 1
+                top = max(top, reached)
+    return order
