@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: run test lint bench lock
+.PHONY: run test lint bench openapi image-test lock
 
 run: $(INSTALLED)
 	$(BIN)/markova serve
@@ -19,6 +19,14 @@ lint: $(INSTALLED)
 # Every suite, or some: make bench SUITES="planning http"
 bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks $(SUITES)
+
+# Rewrites the document that the tests compare with the code.
+openapi: $(INSTALLED)
+	$(BIN)/markova openapi > openapi/openapi.json
+
+# Builds the image with buildah and solves a model in it: make image-test [BASE=python:3.12-slim]
+image-test:
+	tests/image/run $(BASE)
 
 # Pins what pyproject.toml asks for, on every supported Python.
 lock:

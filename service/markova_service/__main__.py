@@ -1,0 +1,3 @@
+from markova_service.cli import main
+
+main()

@@ -1,0 +1,206 @@
+"""Reads tables and dense arrays out of parsed JSON. Types and shapes are checked here, and numbers by the library."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
+from itertools import chain
+from typing import Any, NoReturn
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+
+from markova import Fault, InvalidModel
+from markova.errors import Faults, Path, quote
+from markova.model.labels import is_label
+from markova.types import Floats
+from markova_service.json.parsing import LongArray, pieces
+from markova_service.problems import check_limit
+from markova_service.settings import Settings
+from markova_service.tables import EXPECTED, Kind, Layout, check_label_length, check_rows
+
+_ARRAYS = (list, LongArray)
+
+
+def describe(value: Any) -> str:
+    """A JSON value as it appears in a message."""
+    if isinstance(value, (*_ARRAYS, dict)):
+        return "an object" if isinstance(value, dict) else "a list"
+    return msgspec.json.encode(value).decode() if isinstance(value, bool | None) else quote(value)
+
+
+def read_table(given: Any, layout: Layout, settings: Settings) -> dict[str, Any]:
+    """Rows or columns, as columns. A null or absent cell stays empty."""
+    if not isinstance(given, (*_ARRAYS, dict)):
+        _refuse((), f"The transitions are {describe(given)}. Give a list of rows, or an object of columns.")
+    faults = Faults(InvalidModel)
+    by_column = isinstance(given, dict)
+    runs: dict[str, list[Any]] = {}
+    for name, first, cells in (_column_runs if by_column else _row_runs)(given, layout, faults):
+        check_rows(settings, first + len(cells))
+        kind = layout.kinds[name]
+        run = _typed(cells, kind, settings)
+        if run is None:
+            _add_wrong_cells(faults, name, kind, first, cells, by_column)
+        else:
+            # A column that earlier rows left out starts with empty cells.
+            runs.setdefault(name, [pa.nulls(first)] if first else []).append(run)
+    faults.raise_any()
+    return {name: _joined(parts) for name, parts in runs.items()}
+
+
+Runs = Iterator[tuple[str, int, list[Any]]]  # a column's name, a first row, and the cells from there on
+
+
+def _column_runs(columns: dict[str, Any], layout: Layout, faults: Faults) -> Runs:
+    for name, column in columns.items():
+        if name not in layout.kinds:
+            faults.add((name,), _unknown(name, layout))
+        elif isinstance(column, _ARRAYS):
+            first = 0
+            for cells in pieces(column):
+                yield name, first, cells
+                first += len(cells)
+        elif column is not None:
+            faults.add(
+                (name,), f"The column '{name}' is {describe(column)}. It must be a list, with a cell for each row."
+            )
+
+
+def _row_runs(table: list[Any] | LongArray, layout: Layout, faults: Faults) -> Runs:
+    first = 0
+    seen: set[str] = set()
+    for rows in pieces(table):
+        if set(map(type, rows)) - {dict}:
+            faults.add_each(
+                [(at, row) for at, row in enumerate(rows, first) if type(row) is not dict],
+                lambda found: Fault(found[:1], f"The row is {describe(found[1])}. It must be an object."),
+            )
+            rows = [row if type(row) is dict else {} for row in rows]
+        names = set().union(*rows)
+        if not names <= layout.kinds.keys():
+            faults.add_each(
+                [(at, name) for at, row in enumerate(rows, first) for name in row if name not in layout.kinds],
+                lambda path: Fault(path, _unknown(path[1], layout)),
+            )
+        seen |= names & layout.kinds.keys()
+        for name in layout.kinds:
+            if name in seen:
+                yield name, first, [row.get(name) for row in rows]
+        first += len(rows)
+
+
+def _unknown(name: str, layout: Layout) -> str:
+    return f"The column {quote(name)} is unknown. The columns are {', '.join(layout.kinds)}."
+
+
+def _is_number(cell: Any) -> bool:
+    return type(cell) is float or (type(cell) is int and cell.bit_length() < 1024)
+
+
+_FITS: dict[Kind, Callable[[Any], bool]] = {
+    "state": is_label,
+    "action": is_label,
+    "number": _is_number,
+    "flag": lambda cell: isinstance(cell, int) and cell in (0, 1),
+}
+# The usual ways to fill a column of each kind, which need no look at each cell in Python
+_LABEL_TYPES = ((list[int], pa.int64()), (list[str], pa.large_string()))
+_USUAL_TYPES: dict[Kind, tuple[tuple[Any, Any], ...]] = {
+    "state": _LABEL_TYPES,
+    "action": _LABEL_TYPES,
+    "number": ((list[float | None], pa.float64()),),
+    "flag": ((list[bool | None], pa.bool_()),),
+}
+
+
+def _typed(cells: list[Any], kind: Kind, settings: Settings) -> Any:
+    """An Arrow array, a list where no one type holds the cells, or None where some do not fit."""
+    if cells and cells[-1] is None and cells.count(None) == len(cells):
+        return pa.nulls(len(cells))
+    for python_type, arrow_type in _USUAL_TYPES[kind]:
+        with suppress(msgspec.ValidationError, OverflowError):
+            run = pa.array(msgspec.convert(cells, python_type), arrow_type, from_pandas=False)
+            if arrow_type == pa.large_string():
+                check_label_length(settings, max(map(len, cells)))
+            return run
+    if not all(cell is None or _FITS[kind](cell) for cell in cells):
+        return None
+    check_label_length(settings, max((len(cell) for cell in cells if type(cell) is str), default=0))
+    return cells
+
+
+def _add_wrong_cells(faults: Faults, name: str, kind: Kind, first: int, cells: list[Any], by_column: bool) -> None:
+    def fault(row: int) -> Fault:
+        detail = f"The {name} is {describe(cells[row - first])}. It must be {EXPECTED[kind]}."
+        return Fault((name, row) if by_column else (row, name), detail)
+
+    faults.add_each([row for row, cell in enumerate(cells, first) if cell is not None and not _FITS[kind](cell)], fault)
+
+
+def _joined(runs: list[Any]) -> Any:
+    """One column, or None where every cell is null."""
+    types = {list if isinstance(run, list) else run.type for run in runs} - {pa.null()}
+    if not types:
+        return None
+    if len(types) > 1 or list in types:
+        return [cell for run in runs for cell in (run if isinstance(run, list) else run.to_pylist())]
+    (only,) = types
+    return pa.chunked_array([run if run.type == only else run.cast(only) for run in runs])
+
+
+def read_array(given: Any, settings: Settings, path: Path = ()) -> Floats:
+    """Nested lists of numbers. Nulls are masked, over NaN."""
+    if not isinstance(given, _ARRAYS):
+        _refuse(path, f"This is {describe(given)}. It must be nested lists of numbers.")
+    blocks: list[Floats] = []
+    first = size = 0
+    for items in pieces(given):
+        if items and isinstance(items[0], LongArray):
+            block = read_array(items[0], settings, (*path, first))[np.newaxis]
+        else:
+            block = _block(items, path, first)
+        if blocks and block.shape[1:] != blocks[0].shape[1:]:
+            _refuse((*path, first), f"This has the shape {block.shape[1:]}, but those before it {blocks[0].shape[1:]}.")
+        blocks.append(block)
+        first, size = first + len(block), size + block.size
+        check_limit(settings, "max_transitions", size, "The count of numbers in an array")
+    if len(blocks) == 1:
+        return blocks[0]
+    join: Any = np.ma.concatenate if any(map(np.ma.isMaskedArray, blocks)) else np.concatenate
+    return np.asanyarray(join(blocks))
+
+
+def _block(items: list[Any], path: Path, first: int) -> Floats:
+    """Flattens one level at a time. The first item at each level sets the shape."""
+    shape, cells = [len(items)], items
+
+    def refuse_unless(fits: Callable[[Any], bool], expected: str) -> None:
+        def fault(at: int) -> Fault:
+            outer, *inner = map(int, np.unravel_index(at, shape))
+            found = f"a list of {len(cells[at])}" if type(cells[at]) is list else describe(cells[at])
+            return Fault((*path, first + outer, *inner), f"This is {found}. It must be {expected}.")
+
+        faults = Faults(InvalidModel)
+        faults.add_each([at for at, cell in enumerate(cells) if not fits(cell)], fault)
+        faults.raise_any()
+
+    while cells and type(cells[0]) is list:
+        width = len(cells[0])
+        if set(map(type, cells)) != {list} or set(map(len, cells)) != {width}:
+            refuse_unless(partial(_is_list_of, width), f"a list of {width}, as the first is")
+        shape.append(width)
+        cells = list(chain.from_iterable(cells))
+    with suppress(msgspec.ValidationError, OverflowError):
+        return np.fromiter(msgspec.convert(cells, list[float]), float, len(cells)).reshape(shape)
+    refuse_unless(lambda cell: cell is None or _is_number(cell), "a number")
+    nulls = [cell is None for cell in cells]
+    return np.ma.masked_array(np.array(cells, float), nulls).reshape(shape)
+
+
+def _is_list_of(width: int, cell: Any) -> bool:
+    return type(cell) is list and len(cell) == width
+
+
+def _refuse(path: Path, detail: str) -> NoReturn:
+    raise InvalidModel(Fault(path, detail))

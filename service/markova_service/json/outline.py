@@ -1,0 +1,53 @@
+"""Finds where JSON text can be cut, without parsing it and without the GIL."""
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+from markova.types import Integers
+
+MAX_DEPTH = 32
+PIECE_BYTES = 2**15
+
+_QUOTE, _BACKSLASH, _COMMA = b'"\\,'
+_OPEN_ARRAY, _OPEN_OBJECT = b"[{"
+_MATTERS = np.isin(np.arange(256), list(b'",[]{}'))
+
+
+@numba.njit(nogil=True, cache=True)  # type: ignore[untyped-decorator]
+def find_cuts(text: NDArray[np.uint8]) -> tuple[Integers, int]:
+    """The cuts, and the depth at which the scan ended: 0 if the brackets balance and stay within MAX_DEPTH.
+
+    A cut is where a long array or object opens, and where a piece of it ends, at a comma or at its closing bracket.
+    A piece ends at the first comma after PIECE_BYTES, so only its last item can itself be long.
+    """
+    cuts = np.empty((2 * MAX_DEPTH * (len(text) // PIECE_BYTES), 2), np.int64)
+    opened, piece_began = np.empty(MAX_DEPTH + 1, np.int64), np.empty(MAX_DEPTH + 1, np.int64)
+    n_cuts = depth = at = 0
+    piece_began[0] = len(text)
+    while at < len(text):
+        byte = text[np.uint64(at)]
+        if _MATTERS[byte]:
+            if byte == _COMMA:
+                if at - piece_began[depth] > PIECE_BYTES:
+                    cuts[n_cuts, 0], cuts[n_cuts, 1] = opened[depth], at
+                    piece_began[depth] = at
+                    n_cuts += 1
+            elif byte == _QUOTE:
+                at += 1
+                while at < len(text) and text[np.uint64(at)] != _QUOTE:
+                    at += 2 if text[np.uint64(at)] == _BACKSLASH else 1
+            elif byte in (_OPEN_ARRAY, _OPEN_OBJECT):
+                depth += 1
+                if depth > MAX_DEPTH:
+                    break
+                opened[depth] = piece_began[depth] = at
+            elif depth == 0:
+                break  # a stray closing bracket, which the parser will report
+            else:
+                if at - opened[depth] > PIECE_BYTES:
+                    cuts[n_cuts, 0], cuts[n_cuts, 1] = opened[depth], at
+                    n_cuts += 1
+                depth -= 1
+        at += 1
+    return cuts[:n_cuts], depth

@@ -1,0 +1,53 @@
+"""Writes a result. Infinities become strings, and fields that are None are left out."""
+
+from collections.abc import Iterator
+from dataclasses import is_dataclass
+from typing import Any
+
+import numpy as np
+from pydantic_core import to_json
+
+from markova_service.problems import check_limit
+from markova_service.settings import Settings
+
+PIECE_ITEMS = 4096
+
+
+def write(result: Any, settings: Settings) -> bytes:
+    """JSON for dataclasses, numpy arrays, lists of either, and plain values."""
+    written, size = [], 0
+    for piece in _pieces(result):
+        written.append(piece)
+        if (size := size + len(piece)) > settings.max_result_bytes:
+            check_limit(settings, "max_result_bytes", size, "The result's size in bytes")
+    return b"".join(written)
+
+
+def _pieces(value: Any) -> Iterator[bytes]:
+    if isinstance(value, np.ndarray) and value.size <= PIECE_ITEMS:
+        yield _dump(value.tolist())
+    elif isinstance(value, np.ndarray) and (step := PIECE_ITEMS // (value.size // len(value))):
+        for first in range(0, len(value), step):
+            yield (b"," if first else b"[") + _dump(value[first : first + step].tolist())[1:-1]
+        yield b"]"
+    elif isinstance(value, np.ndarray | list) and len(value) and _has_parts(value[0]):
+        for position, item in enumerate(value):
+            yield b"," if position else b"["
+            yield from _pieces(item)
+        yield b"]"
+    elif is_dataclass(value):
+        fields = [(name, field) for name, field in vars(value).items() if field is not None]
+        for position, (name, field) in enumerate(fields):
+            yield f'{"," if position else "{"}"{name}":'.encode()
+            yield from _pieces(field)
+        yield b"}"
+    else:
+        yield _dump(value)
+
+
+def _has_parts(value: Any) -> bool:
+    return isinstance(value, np.ndarray) or is_dataclass(value)
+
+
+def _dump(value: Any) -> bytes:
+    return to_json(value, inf_nan_mode="strings", fallback=np.generic.item)

@@ -1,0 +1,73 @@
+"""Describes the bodies that routes read and write themselves, which FastAPI therefore cannot see."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from fastapi import FastAPI
+from pydantic import BaseModel
+
+from markova_service import files
+from markova_service.schemas.examples import MACHINE_CSV
+from markova_service.schemas.models import ModelRequest
+from markova_service.schemas.query import FileQuery
+from markova_service.uploads import JSON
+
+Document = dict[str, Any]
+
+_REFERENCE = "#/components/schemas/{model}"
+
+
+def response(description: str, schema: type[BaseModel], media_type: str = JSON) -> Document:
+    return {"description": description, "content": {media_type: {"schema": _reference(schema)}}}
+
+
+def upload(schema: type[ModelRequest], examples: Mapping[str, Any]) -> Document:
+    """An operation that takes JSON, or a file with the other fields as query parameters."""
+    content: Document = {media_type: {"schema": {"type": "string", "format": "binary"}} for media_type in files.FORMATS}
+    content["text/csv"] = {"schema": {"type": "string"}, "example": MACHINE_CSV}
+    as_json = {"schema": _reference(schema), "examples": {name: {"value": body} for name, body in examples.items()}}
+    fields = schema.model_json_schema()["properties"] | FileQuery.model_json_schema()["properties"]
+    return {
+        "requestBody": {"required": True, "content": {JSON: as_json, **content}},
+        "parameters": [_parameter(name, field) for name, field in fields.items() if name != "model"],
+    }
+
+
+def share_schemas(app: FastAPI) -> None:
+    """Moves the definitions that come with each reference to the document's components."""
+    generate = app.openapi
+
+    def document() -> Document:
+        if app.openapi_schema is None:
+            whole, shared = generate(), dict[str, Any]()
+            _hoist(whole["paths"], shared)
+            components = whole.setdefault("components", {})
+            components["schemas"] = dict(sorted((components.get("schemas", {}) | shared).items()))
+        return generate()
+
+    app.openapi = document  # type: ignore[method-assign]
+
+
+def _reference(schema: type[BaseModel]) -> Document:
+    own = schema.model_json_schema(ref_template=_REFERENCE)
+    return {"$ref": _REFERENCE.format(model=schema.__name__), "$defs": {**own.pop("$defs", {}), schema.__name__: own}}
+
+
+def _hoist(node: Any, shared: Document) -> None:
+    if isinstance(node, dict):
+        shared |= node.pop("$defs", {})
+        for child in node.values():
+            _hoist(child, shared)
+
+
+def _parameter(name: str, field: Document) -> Document:
+    """In a query, a map is JSON text. Defaults are left out, or /docs would send them along with a JSON body."""
+    first, *others = field.get("anyOf", [field])
+    is_simple = "type" in first and len(others) <= 1 and "oneOf" not in first.get("items", {})
+    schema = {key: value for key, value in first.items() if key not in ("default", "description", "title")}
+    return {
+        "name": name,
+        "in": "query",
+        "description": f"With a file only. {field['description']}",
+        "schema": schema if is_simple else {"type": "string"},
+    }

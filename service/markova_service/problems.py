@@ -1,0 +1,90 @@
+"""Turns every error into an RFC 9457 problem document."""
+
+from collections.abc import Callable, Mapping
+from http import HTTPStatus
+from typing import Any
+
+from fastapi import Request, Response
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from markova import InvalidInput, InvalidModel
+from markova.errors import Path, quote
+from markova_service.schemas.problems import Error, Problem
+from markova_service.settings import Settings
+
+MEDIA_TYPE = "application/problem+json"
+
+# Where a fault lies in what the caller sent, as fields of `Error`
+Place = dict[str, Any]
+Locate = Callable[[Path], Place]
+
+
+class Refusal(Exception):
+    """A request that gets a problem document for an answer."""
+
+    def __init__(self, status: int, kind: str, title: str, errors: list[Error], count: int = 0) -> None:
+        super().__init__(status, kind, title, errors, count)
+        self.problem = Problem(
+            type=f"/problems/{kind}",
+            title=title,
+            status=status,
+            detail=errors[0].detail,
+            error_count=count or len(errors),
+            errors=errors,
+        )
+
+    def response(self, headers: Mapping[str, str] | None = None) -> Response:
+        return Response(self.problem.model_dump_json(exclude_none=True), self.problem.status, headers, MEDIA_TYPE)
+
+
+def invalid(error: InvalidInput, locate: Locate) -> Refusal:
+    kind = "model" if isinstance(error, InvalidModel) else "request"
+    errors = [Error(detail=fault.detail, **locate(fault.path)) for fault in error.faults]
+    return Refusal(422, f"invalid-{kind}", f"The {kind} is not valid", errors, error.count)
+
+
+def malformed(detail: str, line: int | None = None) -> Refusal:
+    return Refusal(400, "malformed-body", "The body cannot be parsed", [Error(detail=detail, line=line)])
+
+
+def unsupported(detail: str) -> Refusal:
+    return Refusal(415, "unsupported-media-type", "The body's format is not supported", [Error(detail=detail)])
+
+
+def check_limit(settings: Settings, limit: str, size: int, what: str) -> None:
+    """Refuses a size past the setting called `limit`."""
+    if size > (most := getattr(settings, limit)):
+        detail = f"{what} is over the limit of {most:,}. Ask for less, or have MARKOVA_{limit.upper()} raised."
+        raise Refusal(413, "too-large", "The request is too large", [Error(detail=detail)])
+
+
+def pointer(path: Path) -> Place:
+    """An RFC 6901 JSON pointer."""
+    return {"pointer": "".join(f"/{str(step).replace('~', '~0').replace('/', '~1')}" for step in path)}
+
+
+def plain(status: int, detail: str) -> Refusal:
+    """A problem that its status describes well enough."""
+    title = HTTPStatus(status).phrase
+    return Refusal(status, title.lower().replace(" ", "-"), title, [Error(detail=detail)])
+
+
+async def _refused(_request: Request, refusal: Refusal) -> Response:
+    return refusal.response()
+
+
+async def _unrouted(request: Request, error: HTTPException) -> Response:
+    detail = f"There is no {request.method} {quote(request.scope['path'])}. /docs lists what there is."
+    return plain(error.status_code, detail).response(error.headers)
+
+
+async def _hung_up(_request: Request, _error: ClientDisconnect) -> Response:
+    return Response(status_code=499)  # nobody is left to read it
+
+
+async def _failed(_request: Request, _error: Exception) -> Response:
+    return plain(500, "The service failed on this request. Its log has the cause.").response()
+
+
+HANDLERS = {Refusal: _refused, HTTPException: _unrouted, ClientDisconnect: _hung_up, Exception: _failed}

@@ -1,0 +1,30 @@
+"""Liveness and readiness."""
+
+from typing import Literal
+
+from fastapi import APIRouter, Request
+from pydantic import BaseModel
+
+from markova_service.problems import plain
+
+router = APIRouter(tags=["Health"])
+
+
+class Health(BaseModel):
+    status: Literal["ok"]
+
+
+@router.get("/healthz")
+async def health() -> Health:
+    """Answers 200 while the process is alive."""
+    return Health(status="ok")
+
+
+@router.get("/readyz")
+async def readiness(request: Request) -> Health:
+    """Answers 200 once the solvers are compiled, and 503 until then."""
+    warm = request.app.state.warm
+    if not warm.done():
+        raise plain(503, "The solvers are being compiled. Requests sent now wait for them.")
+    warm.result()
+    return Health(status="ok")

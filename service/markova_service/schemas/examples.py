@@ -1,0 +1,42 @@
+"""Requests that the OpenAPI document offers to try."""
+
+from typing import Any
+
+_NAMES = ("state", "action", "next_state", "probability", "reward")
+_ROWS = [
+    ("good", "run", "good", 0.8, 10),
+    ("good", "run", "worn", 0.2, 10),
+    ("worn", "run", "worn", 1, 4),
+    ("worn", "repair", "good", 0.9, -5),
+    ("worn", "repair", "worn", 0.1, -5),
+]
+_MACHINE = {"transitions": [dict(zip(_NAMES, row, strict=True)) for row in _ROWS]}
+_MACHINE_COLUMNS = {"transitions": dict(zip(_NAMES, map(list, zip(*_ROWS, strict=True)), strict=True))}
+_MACHINE_ARRAYS = {
+    "probabilities": [[[0.8, 0.2], [0, 0]], [[0, 1], [0.9, 0.1]]],
+    "rewards": [[10, None], [4, -5]],
+    "axes": "state,action,next_state",
+}
+
+MACHINE_CSV = "".join(",".join(map(str, row)) + "\n" for row in [_NAMES, *_ROWS])
+
+SOLVE_EXAMPLES: dict[str, Any] = {
+    "Rows": {"model": _MACHINE, "discount": 0.95},
+    "Columns, with Q-values": {"model": _MACHINE_COLUMNS, "discount": 0.95, "include": ["q_values"]},
+    "Arrays, with an unavailable action": {"model": _MACHINE_ARRAYS, "discount": 0.95},
+    "A finite horizon": {"model": _MACHINE, "horizon": 4, "final_values": {"good": 20}},
+    "The steps of policy iteration": {
+        "model": _MACHINE,
+        "discount": 0.95,
+        "method": "policy_iteration",
+        "include": ["iterates"],
+    },
+}
+EVALUATE_EXAMPLES: dict[str, Any] = {
+    "Never repair": {"model": _MACHINE, "discount": 0.95, "policy": {"good": "run", "worn": "run"}},
+    "Repair half the time": {
+        "model": _MACHINE,
+        "discount": 0.95,
+        "policy": {"good": "run", "worn": {"run": 0.5, "repair": 0.5}},
+    },
+}

@@ -1,0 +1,83 @@
+"""Requests to solve and evaluate, and their results. The results describe what `json.write` makes of a `Solution`."""
+
+from typing import Literal
+
+from markova.options import LabelOption, Options
+from markova.planning.options import Criterion, EvaluateMethod, EvaluateOptions, SolveMethod, SolveOptions
+from markova.planning.solution import Status
+from markova_service.schemas.models import ModelRequest
+
+Number = float | Literal["Infinity", "-Infinity"]
+Action = LabelOption | None
+
+
+class SolveRequest(SolveOptions, ModelRequest):
+    """A model and a criterion: `discount`, `horizon` or `average`."""
+
+
+class EvaluateRequest(EvaluateOptions, ModelRequest):
+    """A model, a policy and a criterion: `discount`, `horizon` or `average`."""
+
+
+class Trace(Options):
+    """The run's progress, thinned evenly if it is long. The last row is the answer's."""
+
+    iteration: list[int]
+    error_bound: list[Number]
+    seconds: list[float]
+
+
+class QValues(Options):
+    """One row for each state and available action."""
+
+    state: list[LabelOption]
+    action: list[LabelOption]
+    value: list[Number]
+
+
+class Iterates(Options):
+    """A named method's raw lists after each iteration."""
+
+    values: list[list[Number]]
+    policy: list[list[Action]] | None = None
+    q_values: list[list[Number]] | None = None
+    """From methods on Q, in the order of the result's `q_values`."""
+    truncated: bool
+    """The later iterations were left out, to keep the result small."""
+
+
+class PlanResult(Options):
+    status: Status
+    """`converged` only when `error_bound` is within `tolerance`. Otherwise this is the best answer so far."""
+    criterion: Criterion
+    states: list[LabelOption]
+    """Ascending where all are integers, else in order of first appearance. Other lists follow this order."""
+    values: list[Number]
+    """With a horizon, those of the first decision."""
+    tolerance: float
+    error_bound: Number
+    """No finite value is further than this from the exact one, whatever the status."""
+    iterations: int
+    trace: Trace
+    start_value: Number | None = None
+    """Present when the model has a `start`."""
+    bias: list[Number] | None = None
+    """Present under the average criterion."""
+    values_by_stage: list[list[Number]] | None = None
+    """With a horizon, one list for each decision."""
+    q_values: QValues | None = None
+    iterates: Iterates | None = None
+
+
+class SolveResult(PlanResult):
+    method: SolveMethod
+    policy: list[Action]
+    """The action in each state, or null in a terminal one."""
+    policy_loss_bound: Number
+    """In no state does the policy lose more than this against the optimum."""
+    policy_by_stage: list[list[Action]] | None = None
+    """With a horizon, one list for each decision."""
+
+
+class EvaluateResult(PlanResult):
+    method: EvaluateMethod

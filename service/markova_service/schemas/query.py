@@ -1,0 +1,61 @@
+"""The fields that come with a file, as query parameters."""
+
+from typing import Any, get_origin
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pydantic import BaseModel
+from starlette.datastructures import QueryParams
+
+from markova.errors import Faults
+from markova.types import Label
+from markova_service import json
+from markova_service.problems import Refusal
+from markova_service.schemas.models import ModelOptions
+from markova_service.settings import Settings
+
+
+class FileQuery(ModelOptions):
+    columns: list[str] = []  # noqa: RUF012
+    """Which header holds which column, as in `state:from,next_state:to`."""
+
+
+def fields_of(query: str, schema: type[BaseModel], settings: Settings) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The fields of `FileQuery`, and the rest. A list is repeated or has commas, and a map is JSON text."""
+    parameters, known, faults = QueryParams(query), schema.model_fields | FileQuery.model_fields, Faults()
+    for_file: dict[str, Any] = {}
+    for_request: dict[str, Any] = {}
+    for name in parameters:
+        texts = parameters.getlist(name)
+        value: Any = _json_or_text(texts[0], settings)
+        if name == "model":
+            faults.add((name,), "The file is the model. Leave this parameter out.")
+        elif name == "terminal_states":
+            value = texts
+        elif name in known and get_origin(known[name].annotation) is list:
+            value = [item.strip() for text in texts for item in text.split(",")]
+        elif len(texts) > 1:
+            faults.add((name,), f"{name} is given {len(texts)} times. Give it once.")
+        (for_file if name in FileQuery.model_fields else for_request)[name] = value
+    faults.raise_any()
+    return for_file, for_request
+
+
+def split_states(given: list[Label], columns: dict[str, Any]) -> list[Label]:
+    """Commas separate states, unless the whole text names one, as in `(3,4)`."""
+    names = [columns[name] for name in ("state", "next_state") if name in columns]
+    names = [column for column in names if column.type == pa.large_string()]
+
+    def is_one(text: str) -> bool:
+        return "," not in text or any(pc.index(column, text).as_py() >= 0 for column in names)
+
+    return [
+        state for text in map(str, given) for state in ([text] if is_one(text) else map(str.strip, text.split(",")))
+    ]
+
+
+def _json_or_text(text: str, settings: Settings) -> Any:
+    try:
+        return json.parse(bytearray(text.encode()), settings) if text.startswith(("{", "[{", '["')) else text
+    except Refusal:
+        return text  # a label may start with a bracket too

@@ -1,0 +1,74 @@
+"""Validates with pydantic, and words its errors as faults."""
+
+from difflib import get_close_matches
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from markova import Fault, InvalidInput, InvalidModel
+from markova.errors import LISTED_FAULTS, Path, quote
+from markova_service.json import describe
+from markova_service.schemas.models import ArrayModel, TableModel
+from markova_service.schemas.query import FileQuery
+from markova_service.settings import Settings
+
+Schema = TypeVar("Schema", bound=BaseModel)
+
+
+def validate(schema: type[Schema], given: Any, settings: Settings, *, strict: bool) -> Schema:
+    """Only text from a query is not `strict`: in JSON, neither true nor "1" is a number."""
+    try:
+        return schema.model_validate(given, strict=strict, context=settings)
+    except ValidationError as failure:
+        errors = failure.errors(include_url=False)
+    faults: list[Fault] = []
+    count = 0
+    for error in errors:
+        path = _path(error)
+        if isinstance(cause := error.get("ctx", {}).get("error"), InvalidInput):
+            faults += [Fault((*path, *fault.path), fault.detail) for fault in cause.faults]
+            count += cause.count
+        elif not _is_second_branch(error):
+            count += 1
+            if len(faults) < LISTED_FAULTS:
+                faults.append(Fault(path, _detail(error, path, schema)))
+    in_model = all(fault.path[:1] == ("model",) for fault in faults)
+    raise (InvalidModel if in_model else InvalidInput)(*faults[:LISTED_FAULTS], count=count)
+
+
+# A label that is neither an integer nor a string fails once as each.
+def _is_first_branch(error: ErrorDetails) -> bool:
+    return error["type"] == "int_type" and error["loc"][-1] == "int"
+
+
+def _is_second_branch(error: ErrorDetails) -> bool:
+    return error["type"] == "string_type" and error["loc"][-1] == "str"
+
+
+def _path(error: ErrorDetails) -> Path:
+    """The location without the names that pydantic gives to the branches of unions."""
+    steps = error["loc"][:-1] if _is_first_branch(error) else error["loc"]
+    tags = ("[single]", "[map]")
+    return tuple(step for at, step in enumerate(steps) if step not in tags and (at, steps[0]) != (1, "model"))
+
+
+def _detail(error: ErrorDetails, path: Path, schema: type[BaseModel]) -> str:
+    name = "/".join(map(str, path))[:200] or "The body"
+    if error["type"] == "missing":
+        return f"The field {quote(path[-1])} is required."
+    if error["type"] == "extra_forbidden":
+        owners = (TableModel, ArrayModel) if len(path) > 1 else (schema,)
+        known = [field for owner in owners for field in owner.model_fields if field != path[-1]]
+        near = get_close_matches(str(path[-1])[:100], known, 1)
+        advice = f" Did you mean {near[0]!r}?" if near else ""
+        if len(path) == 1 and path[0] in FileQuery.model_fields.keys() - {"columns"}:
+            advice = " It belongs inside 'model'."
+        return f"The field {quote(path[-1])} is unknown, or does not apply here.{advice}"
+    if _is_first_branch(error):
+        expected = "It must be a string or an integer"
+    elif error["type"] == "model_type":
+        expected = "It must be an object"
+    else:
+        expected = error["msg"].replace("Input should", "It must")
+    return f"{name} is {describe(error['input'])}. {expected}."

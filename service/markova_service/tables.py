@@ -1,0 +1,51 @@
+"""The columns that a posted table may have, whatever its format."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from markova_service.problems import check_limit
+from markova_service.settings import Settings
+
+# Columns of one kind of label are typed together: states are integers only if next states are too.
+Kind = Literal["state", "action", "number", "flag"]
+
+EXPECTED: dict[Kind, str] = {
+    "state": "a string or a 64-bit integer",
+    "action": "a string or a 64-bit integer",
+    "number": "a number",
+    "flag": "true or false",
+}
+
+
+@dataclass(frozen=True)
+class Layout:
+    kinds: Mapping[str, Kind]
+    required: tuple[str, ...]
+    # Headers that other tools write, and the columns they stand for
+    aliases: Mapping[str, str] = field(default_factory=dict)
+
+
+TRANSITIONS = Layout(
+    kinds={
+        "state": "state",
+        "action": "action",
+        "next_state": "state",
+        "probability": "number",
+        "reward": "number",
+        "cost": "number",
+        "noise_std": "number",
+        "terminated": "flag",
+    },
+    required=("state", "action", "next_state"),
+    aliases={"idstatefrom": "state", "idaction": "action", "idstateto": "next_state"},  # CRAAM's
+)
+
+
+def check_rows(settings: Settings, rows: int) -> None:
+    check_limit(settings, "max_transitions", rows, "The number of transitions")
+
+
+def check_label_length(settings: Settings, longest: int) -> None:
+    """Results repeat labels, so a long one would multiply."""
+    check_limit(settings, "max_label_length", longest, "A label's length")

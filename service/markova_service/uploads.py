@@ -1,0 +1,109 @@
+"""From the bytes that a caller sent to a validated request."""
+
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from fastapi import Request
+
+from markova import Fault, InvalidInput, InvalidModel, Model
+from markova.errors import Path, quote
+from markova_service import files, json
+from markova_service.problems import Locate, Place, check_limit, invalid, pointer, unsupported
+from markova_service.schemas.models import ModelRequest, TableModel
+from markova_service.schemas.query import FileQuery, fields_of, split_states
+from markova_service.schemas.validation import validate
+from markova_service.settings import Settings
+from markova_service.tables import TRANSITIONS
+
+JSON = "application/json"
+Schema = TypeVar("Schema", bound=ModelRequest)
+
+
+@dataclass(frozen=True)
+class Upload:
+    """A request as plain data, which can be answered away from its connection."""
+
+    media_type: str
+    body: bytearray
+    query: str = ""
+
+
+@dataclass(frozen=True)
+class Posted(Generic[Schema]):
+    """A request, and the way back from a fault's path to the place in the upload."""
+
+    request: Schema
+    locate: Locate
+
+    def model(self) -> Model:
+        try:
+            return self.request.model.build()
+        except InvalidModel as error:
+            raise invalid(error, lambda path: self.locate(("model", *path))) from None
+
+
+async def receive(request: Request, settings: Settings) -> Upload:
+    headers = request.headers
+    media_type = headers.get("content-type", "").partition(";")[0].strip().lower()
+    if media_type != JSON and media_type not in files.FORMATS:
+        known = ", ".join([JSON, *files.FORMATS])
+        raise unsupported(f"The Content-Type is {quote(media_type) if media_type else 'missing'}. Use one of {known}.")
+    if (encoding := headers.get("content-encoding", "identity")) != "identity":
+        raise unsupported(f"The Content-Encoding is {quote(encoding)}. Send the body uncompressed.")
+    check_limit(settings, "max_body_bytes", int(headers.get("content-length", 0)), "The body's size in bytes")
+    body = bytearray()
+    async for chunk in request.stream():
+        body += chunk
+        check_limit(settings, "max_body_bytes", len(body), "The body's size in bytes")
+    return Upload(media_type, body, request.scope["query_string"].decode(errors="replace"))
+
+
+def read(upload: Upload, schema: type[Schema], settings: Settings) -> Posted[Schema]:
+    return (_read_json if upload.media_type == JSON else _read_file)(upload, schema, settings)
+
+
+def _read_json(upload: Upload, schema: type[Schema], settings: Settings) -> Posted[Schema]:
+    if upload.query:
+        detail = "With a JSON body, every field goes in the body. Query parameters go with a file."
+        raise invalid(InvalidInput(Fault((upload.query.partition("=")[0],), detail)), _parameter)
+    given = json.parse(upload.body, settings)
+    try:
+        request = validate(schema, given, settings, strict=True)
+    except InvalidInput as error:
+        raise invalid(error, pointer) from None
+
+    def locate(path: Path) -> Place:
+        match path:
+            case ("model", "transitions", int(row), *column) if type(table := given["model"]["transitions"]) is dict:
+                whole_row = "probability" if table.get("probability") else "state"
+                return pointer(("model", "transitions", *(column or [whole_row]), row))
+        return pointer(path)
+
+    return Posted(request, locate)
+
+
+def _read_file(upload: Upload, schema: type[Schema], settings: Settings) -> Posted[Schema]:
+    try:
+        for_file, for_request = fields_of(upload.query, schema, settings)
+        query = validate(FileQuery, for_file, settings, strict=False)
+        # The table comes last, so that a mistake in the query is refused before a large file is read.
+        model: dict[str, Any] = {"transitions": None, "start": query.start, "normalize": query.normalize}
+        request = validate(schema, for_request | {"model": TableModel.model_construct(**model)}, settings, strict=False)
+        file = files.read(upload.media_type, upload.body, TRANSITIONS, query.columns, settings)
+    except InvalidInput as error:
+        raise invalid(error, _parameter) from None
+    model |= {"transitions": file.columns, "terminal_states": split_states(query.terminal_states, file.columns)}
+
+    def locate(path: Path) -> Place:
+        match path:
+            case ("model", "transitions", *cell):
+                return file.locate(tuple(cell))
+            case ("model", *field):
+                return _parameter(tuple(field))
+        return _parameter(path)
+
+    return Posted(request.model_copy(update={"model": TableModel.model_construct(**model)}), locate)
+
+
+def _parameter(path: Path) -> Place:
+    return {"parameter": str(path[0])} if path else {}

@@ -1,0 +1,17 @@
+import pytest
+
+from tests.server import serving
+
+pytest.register_assert_rewrite("tests.service.support")
+
+
+@pytest.fixture(scope="session")
+def server():
+    with serving() as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def api(server):
+    with server.client() as client:
+        yield client

@@ -1,0 +1,85 @@
+"""Models with known values, and ways to read answers."""
+
+import io
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+JSON = {"Content-Type": "application/json"}
+PARQUET = "application/vnd.apache.parquet"
+ARROW = "application/vnd.apache.arrow.stream"
+NAMES = ("state", "action", "next_state", "probability", "reward")
+
+# At a discount of 1/2 with repairs: worn = -3 + good / 2, and good = 12 + (good + worn) / 4.
+MACHINE = [
+    ("good", "run", "good", 0.5, 12),
+    ("good", "run", "worn", 0.5, 12),
+    ("worn", "run", "worn", 1, 1),
+    ("worn", "repair", "good", 1, -3),
+]
+MACHINE_VALUES = {"good": 18, "worn": 6}
+
+
+def rows(table):
+    return [dict(zip(NAMES, row, strict=True)) for row in table]
+
+
+def columns(table):
+    return dict(zip(NAMES, map(list, zip(*table, strict=True)), strict=True))
+
+
+def loops(n, label=int):
+    """State s pays s for ever, so at a discount of 1/2 it is worth 2s."""
+    return [(label(s), "stay", label(s), 1, s) for s in range(n)]
+
+
+def encode(media_type, table, batch_rows=3):
+    table, sink = pa.table(table), io.BytesIO()
+    if media_type == PARQUET:
+        pq.write_table(table, sink, row_group_size=batch_rows)
+    else:
+        with pa.ipc.new_stream(sink, table.schema) as writer:
+            writer.write_table(table, batch_rows)
+    return sink.getvalue()
+
+
+def solve(api, model, **options):
+    return api.post("/v1/solve", json={"model": model, "discount": 0.5, **options})
+
+
+def post_text(api, text):
+    return api.post("/v1/solve", content=text, headers=JSON)
+
+
+def post_file(api, content, media_type="text/csv", path="/v1/solve", **query):
+    return api.post(path, content=content, headers={"Content-Type": media_type}, params={"discount": 0.5} | query)
+
+
+def answer(response):
+    assert response.status_code == 200, response.text[:2000]
+    return response.json()
+
+
+def assert_values(response, expected):
+    result = answer(response)
+    assert result["states"] == list(expected)
+    np.testing.assert_allclose(result["values"], list(expected.values()), rtol=0, atol=result["tolerance"])
+
+
+def problem(response, status=422):
+    assert response.status_code == status, response.text[:2000]
+    assert response.headers["content-type"] == "application/problem+json"
+    document = response.json()
+    assert document["status"] == status
+    assert document["error_count"] >= len(document["errors"]) > 0
+    return document
+
+
+def assert_fault(response, mention, status=422, **place):
+    """The response lists one fault, in this place."""
+    (error,) = problem(response, status)["errors"]
+    assert mention in error.pop("detail")
+    assert error == place
+
+

@@ -1,0 +1,112 @@
+"""Tables posted as CSV, Parquet and Arrow."""
+
+import io
+import random
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from tests.service.support import ARROW, PARQUET, encode, MACHINE, MACHINE_VALUES, NAMES, answer, assert_fault, assert_values, columns, post_file
+
+CSV = "".join(",".join(map(str, row)) + "\n" for row in [NAMES, *MACHINE])
+
+
+@pytest.mark.parametrize(
+    ("text", "query"),
+    [
+        (CSV, {}),
+        ("\ufeff" + CSV.replace("\n", "\r\n\r\n"), {}),
+        (CSV.replace("state,action,next_state", '"idstatefrom","idaction","idstateto"'), {}),
+        (CSV.replace("state,action,next_state", "from,action,to"), {"columns": "state:from,next_state:to"}),
+        (CSV.replace("\n", ",notes\n"), {}),
+    ],
+    ids=["clean", "bom and blank lines", "craam", "mapped", "extra column"],
+)
+def test_csv(api, text, query):
+    assert_values(post_file(api, text, **query), MACHINE_VALUES)
+
+
+@pytest.mark.parametrize(
+    ("written", "read"),
+    [(["-1", "7"], [-1, 7]), *((labels, labels) for labels in (["007", "7"], ["0x1", "2"], ["NA", "null", "1e3"]))],
+)
+def test_labels_are_integers_only_if_all_are_plain(api, written, read):
+    text = "state,action,next_state,reward\n" + "".join(f"{label},1,{label},0\n" for label in written)
+    result = answer(post_file(api, text))
+    assert (result["states"], result["policy"]) == (read, [1] * len(read))
+
+
+@pytest.mark.parametrize("given", [["2", "end"], "2,end"])
+def test_the_other_fields_are_query_parameters(api, given):
+    text = "state,action,next_state,probability,cost\n1,go,2,3,4\n1,go,end,1,8\n"
+    response = post_file(api, text, terminal_states=given, normalize="true", start=1, include="q_values")
+    assert_values(response, {"1": 5, "2": 0, "end": 0})
+    assert (answer(response)["start_value"], answer(response)["q_values"]["action"]) == (pytest.approx(5), ["go"])
+
+
+def test_a_terminal_state_may_hold_a_comma(api):
+    text = 'state,action,next_state,reward\n"0,0",go,"0,1",4\n'
+    assert_values(post_file(api, text, terminal_states="0,1"), {"0,0": 4, "0,1": 0})
+
+
+def test_a_policy_in_the_query_is_json(api):
+    response = post_file(api, CSV, path="/v1/evaluate", policy='{"good": "run", "worn": "run"}')
+    assert_values(response, {"good": 50 / 3, "worn": 2})
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "line", "mention"),
+    [
+        ("-3", "", 5, "missing"),
+        ("-3", "#REF!", 5, "#REF!"),
+        ("-3", "nan", 5, "finite"),
+        (",1,-3", ",1", 5, "4 cells"),
+        ("worn,repair,good,1", "\n\nworn,repair,good,0.9", 7, "sum to 0.9"),
+        ("run,worn,1,1\nworn,repair,good", '"run\non",worn,1,1\nworn,repair,god', 6, "'god'"),
+        ("probability", "probabilty", 1, "probabilty"),
+        ("probability", "prob", 1, "columns=probability:prob"),
+        ("probability", "reward", 1, "both"),
+        ("action", "choice", 1, "'action' is missing"),
+    ],
+)
+def test_a_fault_in_csv_gives_its_line(api, old, new, line, mention):
+    assert_fault(post_file(api, CSV.replace(old, new)), mention, line=line)
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "mention"),
+    [
+        ("discount", "high", "number"),
+        ("discount", "nan", "finite"),
+        ("discount", [0.1, 0.2], "once"),
+        ("tolerence", 1, "'tolerance'"),
+        ("columns", "stat:from", "colon"),
+        ("terminal_states", "scrapped", "scrapped"),
+        ("model", "x", "file is the model"),
+    ],
+)
+def test_a_fault_in_the_query_names_its_parameter(api, name, value, mention):
+    assert_fault(post_file(api, CSV, **{name: value}), mention, parameter=name)
+
+
+@pytest.mark.parametrize("media_type", [PARQUET, ARROW])
+def test_binary_tables(api, media_type):
+    table = columns(MACHINE) | {"notes": [[1]] * 4}
+    table["state"] = pa.array(table["state"]).dictionary_encode()
+    assert_values(post_file(api, encode(media_type, table), media_type), MACHINE_VALUES)
+    table["reward"][3] = None
+    assert_fault(post_file(api, encode(media_type, table), media_type), "missing", row=4)
+    table["reward"] = table["notes"]
+    assert_fault(post_file(api, encode(media_type, table), media_type), "type")
+
+
+@pytest.mark.parametrize("media_type", ["text/csv", PARQUET, ARROW])
+def test_a_damaged_file_is_never_a_server_error(api, media_type):
+    content = CSV.encode() if media_type == "text/csv" else encode(media_type, columns(MACHINE))
+    assert post_file(api, b"", media_type).status_code == 400
+    rng = random.Random(0)
+    for _ in range(100):
+        damaged = bytearray(content)
+        damaged[rng.randrange(len(content))] = rng.choice(b'\0\x01\xff\n\r",')
+        assert post_file(api, bytes(damaged), media_type).status_code in (200, 400, 413, 422), damaged

@@ -1,0 +1,53 @@
+"""The OpenAPI document says what the service does."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+from jsonschema import Draft202012Validator
+
+from tests.service.support import answer, post_file, problem
+
+DOCUMENT = json.loads((Path(__file__).parents[2] / "openapi" / "openapi.json").read_text())
+PLANNING = {path: DOCUMENT["paths"][path]["post"] for path in ("/v1/solve", "/v1/evaluate")}
+EXAMPLES = [
+    pytest.param(path, example["value"], id=name)
+    for path, operation in PLANNING.items()
+    for name, example in operation["requestBody"]["content"]["application/json"]["examples"].items()
+]
+
+
+def assert_fits(value, described, media_type="application/json"):
+    schema = described["content"][media_type]["schema"]
+    Draft202012Validator(schema | {"components": DOCUMENT["components"]}).validate(value)
+
+
+def test_the_saved_document_is_current(api):
+    assert answer(api.get("/openapi.json")) == DOCUMENT, "Run `make openapi`."
+
+
+@pytest.mark.parametrize(("path", "example"), EXAMPLES)
+def test_an_example_runs_and_fits_its_schemas(api, path, example):
+    assert_fits(example, PLANNING[path]["requestBody"])
+    result = answer(api.post(path, json=example))
+    assert result["status"] == "converged"
+    assert_fits(result, PLANNING[path]["responses"]["200"])
+
+
+def test_the_csv_example_runs(api):
+    example = PLANNING["/v1/solve"]["requestBody"]["content"]["text/csv"]["example"]
+    assert answer(post_file(api, example))["status"] == "converged"
+
+
+def test_a_problem_fits_its_schema(api):
+    refusal = problem(api.post("/v1/solve", json={}))
+    assert_fits(refusal, PLANNING["/v1/solve"]["responses"]["default"], "application/problem+json")
+
+
+def test_the_docs_page_needs_only_this_server(api):
+    links = re.findall(r'(?:src|href)="([^"]+)"', api.get("/docs").text)
+    assert links
+    for link in links:
+        assert link.startswith("/docs/")
+        assert api.get(link).status_code == 200
