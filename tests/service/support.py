@@ -81,5 +81,3 @@ def assert_fault(response, mention, status=422, **place):
     (error,) = problem(response, status)["errors"]
     assert mention in error.pop("detail")
     assert error == place
-
-

@@ -1,13 +1,23 @@
 """Tables posted as CSV, Parquet and Arrow."""
 
-import io
 import random
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
 
-from tests.service.support import ARROW, PARQUET, encode, MACHINE, MACHINE_VALUES, NAMES, answer, assert_fault, assert_values, columns, post_file
+from tests.service.support import (
+    ARROW,
+    MACHINE,
+    MACHINE_VALUES,
+    NAMES,
+    PARQUET,
+    answer,
+    assert_fault,
+    assert_values,
+    columns,
+    encode,
+    post_file,
+)
 
 CSV = "".join(",".join(map(str, row)) + "\n" for row in [NAMES, *MACHINE])
 

@@ -155,7 +155,12 @@ def test_a_bad_field_is_one_fault(api, change, pointer, mention):
 @SIZES
 @pytest.mark.parametrize(
     ("new", "mention"),
-    [('"stay", "state": 0', "twice"), ('"\\ud800"', "surrogate"), ("[" * 40 + "]" * 40, "nested"), ("9" * 5000, "digits")],
+    [
+        ('"stay", "state": 0', "twice"),
+        ('"\\ud800"', "surrogate"),
+        ("[" * 40 + "]" * 40, "nested"),
+        ("9" * 5000, "digits"),
+    ],
     ids=["repeated key", "surrogate", "nesting", "digits"],
 )
 def test_doubtful_json_is_refused(api, n, new, mention):

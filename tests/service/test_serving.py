@@ -10,20 +10,22 @@ import pytest
 
 from tests.server import serving
 from tests.service.support import (
+    ARROW,
     JSON,
     MACHINE,
     MACHINE_VALUES,
+    PARQUET,
     answer,
     assert_fault,
     assert_values,
     columns,
+    encode,
     loops,
     post_file,
     problem,
     rows,
     solve,
 )
-from tests.service.support import ARROW, PARQUET, encode
 
 # The span shrinks by only the discount at each sweep.
 ENDLESS = {"model": {"transitions": rows(loops(2))}, "discount": 1 - 1e-9, "method": "value_iteration"}
@@ -31,7 +33,12 @@ ENDLESS = {"model": {"transitions": rows(loops(2))}, "discount": 1 - 1e-9, "meth
 
 @pytest.fixture(scope="module")
 def limited():
-    limits = {"max_body_bytes": 200_000, "max_option_bytes": 40_000, "max_transitions": 1000, "max_result_bytes": 50_000}
+    limits = {
+        "max_body_bytes": 200_000,
+        "max_option_bytes": 40_000,
+        "max_transitions": 1000,
+        "max_result_bytes": 50_000,
+    }
     with serving(default_max_seconds=0.1, **limits) as server, server.client() as client:
         yield client
 

@@ -36,7 +36,8 @@ def read_table(given: Any, layout: Layout, settings: Settings) -> dict[str, Any]
     faults = Faults(InvalidModel)
     by_column = isinstance(given, dict)
     runs: dict[str, list[Any]] = {}
-    for name, first, cells in (_column_runs if by_column else _row_runs)(given, layout, faults):
+    read_runs: Any = _column_runs if by_column else _row_runs
+    for name, first, cells in read_runs(given, layout, faults):
         check_rows(settings, first + len(cells))
         kind = layout.kinds[name]
         run = _typed(cells, kind, settings)
@@ -167,8 +168,7 @@ def read_array(given: Any, settings: Settings, path: Path = ()) -> Floats:
         check_limit(settings, "max_transitions", size, "The count of numbers in an array")
     if len(blocks) == 1:
         return blocks[0]
-    join: Any = np.ma.concatenate if any(map(np.ma.isMaskedArray, blocks)) else np.concatenate
-    return np.asanyarray(join(blocks))
+    return np.ma.concatenate(blocks) if any(map(np.ma.isMaskedArray, blocks)) else np.concatenate(blocks)
 
 
 def _block(items: list[Any], path: Path, first: int) -> Floats:

@@ -98,7 +98,7 @@ class _Document:
         child = next((opening for opening in self._openings[following : following + 1] if opening < end), None)
         body = memoryview(self._body)
         resume = end if child is None else self._ends[child][-1] + 1
-        head = [before, body[begin:end]] if child is None else [before, body[begin:child], b" null "]
+        head: list[Any] = [before, body[begin:end]] if child is None else [before, body[begin:child], b" null "]
         try:
             return _loads(b"".join([*head, body[resume:end], after])), child
         except json.JSONDecodeError as error:
