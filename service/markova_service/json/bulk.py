@@ -1,9 +1,10 @@
 """Reads tables and dense arrays out of parsed JSON. Types and shapes are checked here, and numbers by the library."""
 
+import struct
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import partial
-from itertools import chain
+from functools import partial, reduce
+from operator import iadd
 from typing import Any, NoReturn
 
 import msgspec
@@ -20,6 +21,8 @@ from markova_service.settings import Settings
 from markova_service.tables import EXPECTED, Kind, Layout, check_label_length, check_rows
 
 _ARRAYS = (list, LongArray)
+_PACKING: dict[type, tuple[Any, str]] = {int: (list[int], "q"), float: (list[float], "d")}
+_MISFIT = (msgspec.ValidationError, struct.error, OverflowError)
 
 
 def describe(value: Any) -> str:
@@ -105,30 +108,34 @@ _FITS: dict[Kind, Callable[[Any], bool]] = {
     "number": _is_number,
     "flag": lambda cell: isinstance(cell, int) and cell in (0, 1),
 }
-# The usual ways to fill a column of each kind, which need no look at each cell in Python
-_LABEL_TYPES = ((list[int], pa.int64()), (list[str], pa.large_string()))
-_USUAL_TYPES: dict[Kind, tuple[tuple[Any, Any], ...]] = {
-    "state": _LABEL_TYPES,
-    "action": _LABEL_TYPES,
-    "number": ((list[float | None], pa.float64()),),
-    "flag": ((list[bool | None], pa.bool_()),),
-}
 
 
 def _typed(cells: list[Any], kind: Kind, settings: Settings) -> Any:
     """An Arrow array, a list where no one type holds the cells, or None where some do not fit."""
     if cells and cells[-1] is None and cells.count(None) == len(cells):
         return pa.nulls(len(cells))
-    for python_type, arrow_type in _USUAL_TYPES[kind]:
-        with suppress(msgspec.ValidationError, OverflowError):
-            run = pa.array(msgspec.convert(cells, python_type), arrow_type, from_pandas=False)
-            if arrow_type == pa.large_string():
-                check_label_length(settings, max(map(len, cells)))
-            return run
+    # The usual columns need no look at each cell in Python.
+    with suppress(*_MISFIT):
+        if kind == "flag":
+            return pa.array(msgspec.convert(cells, list[bool | None]), pa.bool_())
+        if kind == "number":
+            return pa.array(_packed(cells, float))
+        if not cells or type(cells[0]) is int:
+            return pa.array(_packed(cells, int))
+        check_label_length(settings, max(map(len, msgspec.convert(cells, list[str]))))
+        return pa.array(cells, pa.large_string())
     if not all(cell is None or _FITS[kind](cell) for cell in cells):
         return None
+    if kind == "number":
+        return pa.array([cell and float(cell) for cell in cells], pa.float64())
     check_label_length(settings, max((len(cell) for cell in cells if type(cell) is str), default=0))
     return cells
+
+
+def _packed(cells: list[Any], number: type) -> Any:
+    """As a numpy array, or one of `_MISFIT`. numpy alone is slower, and would take true and "1" for numbers."""
+    strict, code = _PACKING[number]
+    return np.frombuffer(bytearray(struct.Struct(f"{len(cells)}{code}").pack(*msgspec.convert(cells, strict))), code)
 
 
 def _add_wrong_cells(faults: Faults, name: str, kind: Kind, first: int, cells: list[Any], by_column: bool) -> None:
@@ -190,9 +197,9 @@ def _block(items: list[Any], path: Path, first: int) -> Floats:
         if set(map(type, cells)) != {list} or set(map(len, cells)) != {width}:
             refuse_unless(partial(_is_list_of, width), f"a list of {width}, as the first is")
         shape.append(width)
-        cells = list(chain.from_iterable(cells))
-    with suppress(msgspec.ValidationError, OverflowError):
-        return np.fromiter(msgspec.convert(cells, list[float]), float, len(cells)).reshape(shape)
+        cells = reduce(iadd, cells, [])
+    with suppress(*_MISFIT):
+        return np.reshape(_packed(cells, float), shape)
     refuse_unless(lambda cell: cell is None or _is_number(cell), "a number")
     nulls = [cell is None for cell in cells]
     return np.ma.masked_array(np.array(cells, float), nulls).reshape(shape)
