@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.metadata import metadata
@@ -45,6 +46,9 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
 
 
 def _warm_up() -> None:
+    log = logging.getLogger("uvicorn.error")
+    log.info("Loading the solvers. The first start compiles them, which takes longer.")
     markova.warm_up()
     planning.warm_up()
     gc.freeze()  # what is loaded by now stays, so no collection need walk it again
+    log.info("Ready.")

@@ -17,7 +17,7 @@ class Settings(BaseSettings):
     """How long a solve may run when its request gives no max_seconds."""
     max_body_bytes: PositiveInt = 2**30
     """The largest request body."""
-    max_option_bytes: PositiveInt = 2**26
+    max_option_bytes: PositiveInt = 2**25
     """The most JSON in a body beside its tables and arrays, such as a policy."""
     max_transitions: PositiveInt = 50_000_000
     """The most rows in a table, or numbers in an array."""

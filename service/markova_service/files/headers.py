@@ -2,9 +2,11 @@
 
 from difflib import get_close_matches
 
-from markova import InvalidModel
+from markova import Fault, InvalidModel
 from markova.errors import Faults, quote, quote_some
 from markova_service.tables import Layout
+
+MAX_COLUMNS = 16_384  # a spreadsheet's own limit
 
 
 def parse_mapping(items: list[str], layout: Layout) -> dict[str, str]:
@@ -26,6 +28,8 @@ def parse_mapping(items: list[str], layout: Layout) -> dict[str, str]:
 
 def match_headers(headers: list[str], layout: Layout, chosen: dict[str, str]) -> dict[str, int]:
     """The position of each known column that is there. Others are ignored, unless they look like typing mistakes."""
+    if len(headers) > MAX_COLUMNS:
+        raise InvalidModel(Fault((), f"The file has more than {MAX_COLUMNS:,} columns. Give one row for each outcome."))
     faults = Faults(InvalidModel)
     usual = {**{name: name for name in layout.kinds}, **layout.aliases}
     meaning = {header: name for header, name in usual.items() if name not in chosen}

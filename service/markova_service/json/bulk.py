@@ -73,7 +73,7 @@ def _column_runs(columns: dict[str, Any], layout: Layout, faults: Faults) -> Run
 
 def _row_runs(table: list[Any] | LongArray, layout: Layout, faults: Faults) -> Runs:
     first = 0
-    seen: set[str] = set()
+    seen = set(layout.required)
     for rows in pieces(table):
         if set(map(type, rows)) - {dict}:
             faults.add_each(

@@ -25,12 +25,11 @@ def find_cuts(text: NDArray[np.uint8]) -> tuple[Integers, int]:
     opened, piece_began = np.empty(MAX_DEPTH + 1, np.int64), np.empty(MAX_DEPTH + 1, np.int64)
     n_cuts = depth = at = 0
     piece_began[0] = len(text)
-    while True:
-        while at < len(text) and not _MATTERS[text[np.uint64(at)]]:
-            at += 1
-        if at >= len(text):
-            break
+    while at < len(text):
         byte = text[np.uint64(at)]
+        while not _MATTERS[byte] and at + 1 < len(text):
+            at += 1
+            byte = text[np.uint64(at)]
         if byte == _COMMA:
             if at - piece_began[depth] > PIECE_BYTES:
                 cuts[n_cuts, 0], cuts[n_cuts, 1] = opened[depth], at
@@ -38,17 +37,17 @@ def find_cuts(text: NDArray[np.uint8]) -> tuple[Integers, int]:
                 n_cuts += 1
         elif byte == _QUOTE:
             at += 1
-            while at < len(text) and (byte := text[np.uint64(at)]) != _QUOTE:
-                at += 1
-                if byte == _BACKSLASH:
+            while at < len(text) and text[np.uint64(at)] != _QUOTE:
+                if text[np.uint64(at)] == _BACKSLASH:
                     at += 1
+                at += 1
         elif byte in (_OPEN_ARRAY, _OPEN_OBJECT):
             depth += 1
             if depth > MAX_DEPTH:
                 break
             opened[depth] = piece_began[depth] = at
-        elif depth == 0:
-            break  # a stray closing bracket, which the parser will report
+        elif depth == 0 or not _MATTERS[byte]:
+            break  # the text's end, or a stray closing bracket, which the parser will report
         else:
             if at - opened[depth] > PIECE_BYTES:
                 cuts[n_cuts, 0], cuts[n_cuts, 1] = opened[depth], at

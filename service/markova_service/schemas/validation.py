@@ -15,12 +15,18 @@ from markova_service.settings import Settings
 
 Schema = TypeVar("Schema", bound=BaseModel)
 
+# pydantic lists all its errors or none, at about a kilobyte each.
+MOST_ERRORS = 200_000
+
 
 def validate(schema: type[Schema], given: Any, settings: Settings, *, strict: bool) -> Schema:
     """Only text from a query is not `strict`: in JSON, neither true nor "1" is a number."""
     try:
         return schema.model_validate(given, strict=strict, context=settings)
     except ValidationError as failure:
+        if (total := failure.error_count()) > MOST_ERRORS:
+            detail = "Too many values are of the wrong type to list. Send a part of them to see what is wrong."
+            raise InvalidInput(Fault((), detail), count=total) from None
         errors = failure.errors(include_url=False)
     faults: list[Fault] = []
     count = 0
