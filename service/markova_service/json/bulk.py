@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial, reduce
 from operator import iadd
-from typing import Any, NoReturn
+from typing import Any, NoReturn, cast
 
 import msgspec
 import numpy as np
@@ -175,7 +175,8 @@ def read_array(given: Any, settings: Settings, path: Path = ()) -> Floats:
         check_limit(settings, "max_transitions", size, "The count of numbers in an array")
     if len(blocks) == 1:
         return blocks[0]
-    return np.ma.concatenate(blocks) if any(map(np.ma.isMaskedArray, blocks)) else np.concatenate(blocks)
+    module: Any = np.ma if any(map(np.ma.isMaskedArray, blocks)) else np
+    return cast(Floats, module.concatenate(blocks))
 
 
 def _block(items: list[Any], path: Path, first: int) -> Floats:
