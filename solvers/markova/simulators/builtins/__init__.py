@@ -1,0 +1,15 @@
+"""Built-in problems. To add one, write a module with an `Entry` and list it here."""
+
+from markova.simulators.builtins import forest, gambler, garnet, grids, random_walk, river_swim
+from markova.simulators.catalogue import Catalogue
+
+BUILTINS = Catalogue(
+    "builtin",
+    grids.CLIFF_WALKING,
+    grids.GRIDWORLD,
+    random_walk.RANDOM_WALK,
+    river_swim.RIVER_SWIM,
+    gambler.GAMBLER,
+    forest.FOREST,
+    garnet.GARNET,
+)

@@ -1,0 +1,67 @@
+"""Where a policy leads. A policy is a probability for each pair."""
+
+from typing import cast
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse import csgraph
+
+from markova.compiled import kernel
+from markova.model import Model
+from markova.model.mdp import owners
+from markova.simulators.sampling import endings, restart_probabilities
+from markova.types import PLAIN, Flags, Floats, Indices
+
+
+class Chain:
+    """The Markov chain of a model under a policy, up to the end of an episode."""
+
+    def __init__(self, model: Model, policy: Floats) -> None:
+        pair = owners(model.first_outcome)
+        chance, state, ends = policy[pair] * model.probability, model.state[pair], endings(model)
+        goes_on = (chance > 0) & ~ends
+        self.start = restart_probabilities(model)
+        self.exits: Flags = np.bincount(state[(chance > 0) & ends], minlength=model.n_states) > 0
+        self.moves = sparse.csr_array(
+            (chance[goes_on], (state[goes_on], model.next_state[goes_on])), shape=(model.n_states, model.n_states)
+        )
+
+    def steps_from_start(self) -> Floats:
+        """The fewest steps to each state, or infinity."""
+        return _distances(self.moves, self.start > 0)
+
+    def steps_to_end(self) -> Floats:
+        """The fewest steps from each state to the end of the episode, or infinity."""
+        return _distances(self.moves.T, self.exits) + 1
+
+    def occupancy(self, steps: int) -> Floats:
+        """The share of time spent in each state, over episodes that are cut after so many steps."""
+        first, target = (np.require(part, np.uint32, PLAIN) for part in (self.moves.indptr, self.moves.indices))
+        visits = np.zeros_like(self.start)
+        _add_visits(first, target, self.moves.data, self.start.copy(), np.zeros_like(visits), steps, visits)
+        return cast(Floats, visits / visits.sum())
+
+
+def _distances(moves: sparse.sparray, sources: Flags) -> Floats:
+    if not sources.any():
+        return np.full(len(sources), np.inf)
+    return cast(Floats, csgraph.dijkstra(moves, indices=sources.nonzero()[0], unweighted=True, min_only=True))
+
+
+@kernel()
+def _add_visits(
+    first: Indices, target: Indices, chance: Floats, now: Floats, then: Floats, steps: int, visits: Floats
+) -> None:
+    for done in range(1, steps + 1):
+        for state in range(len(now)):
+            visits[state] += now[state]
+            for move in range(first[state], first[state + 1]):
+                then[target[move]] += now[state] * chance[move]
+        change = 0.0
+        for state in range(len(now)):
+            change += abs(then[state] - now[state])
+            now[state], then[state] = then[state], 0.0
+        if change < 1e-15:
+            for state in range(len(now)):
+                visits[state] += (steps - done) * now[state]
+            return

@@ -1,0 +1,32 @@
+"""A model together with what its source knows about it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Self
+
+from markova.model import Model
+
+
+@dataclass(frozen=True)
+class Grid:
+    """How to draw a model. The state in a cell has the label `row * width + column`."""
+
+    cells: tuple[str, ...]  # a letter for each: S start, G goal, H hole, C cliff, # wall, . floor
+    moves: Mapping[int | str, tuple[int, int]]  # the rows and columns by which each action means to move
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.cells), len(self.cells[0])
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Environment(Model):
+    """A model like any other. Learners take `time_limit` as the default `max_episode_steps`; planners ignore it."""
+
+    time_limit: int | None = None
+    grid: Grid | None = None
+
+    @classmethod
+    def of(cls, model: Model, *, time_limit: int | None = None, grid: Grid | None = None) -> Self:
+        arrays = {field.name: getattr(model, field.name) for field in fields(Model) if field.init}
+        return cls(**arrays, time_limit=time_limit, grid=grid)

@@ -1,0 +1,81 @@
+"""What a simulator is, and the one that samples a finite model."""
+
+from typing import Any, NamedTuple, Protocol, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from markova.compiled import to_int
+from markova.errors import Fault, InvalidInput
+from markova.model import Model
+from markova.simulators.parts import part, unsigned
+from markova.simulators.randomness import Generator, Lotteries, lotteries
+from markova.types import Flags, Floats, Indices
+
+# Whatever one element of an array holds: a finite model's position of the state, or a record of numbers.
+State = Any
+
+OUTCOME = np.dtype([("reward", np.float64), ("next_state", np.uint32), ("ends", np.bool_)], align=True)
+
+
+class Simulator(Protocol):
+    """A source of steps. An action is a position among the state's available ones, and a cost is a negative reward."""
+
+    def reset(self, random: Generator) -> State:
+        """The first state of an episode."""
+
+    def step(self, state: State, action: int, random: Generator) -> tuple[float, State, bool, bool]:
+        """The reward, the next state, whether the episode has ended, and whether the source has cut it short."""
+
+
+@part
+class ModelSampler(NamedTuple):
+    """Samples a finite model, in constant time a step."""
+
+    first_pair: Indices
+    starts: Lotteries
+    chances: Lotteries
+    outcomes: NDArray[Any]
+    noise_std: Floats  # empty if there is none
+
+    def reset(self, random: Generator) -> int:
+        return self.starts.draw(0, random)
+
+    def step(self, state: int, action: int, random: Generator) -> tuple[float, int, bool, bool]:
+        drawn = unsigned(self.chances.draw(self.first_pair[unsigned(state)] + action, random))
+        outcome = self.outcomes[drawn]
+        reward = outcome["reward"]
+        if len(self.noise_std) and self.noise_std[drawn]:
+            reward += self.noise_std[drawn] * random.normal()
+        return reward, to_int(outcome["next_state"]), outcome["ends"], False
+
+
+def model_sampler(model: Model) -> ModelSampler:
+    outcomes = np.zeros(len(model.next_state), OUTCOME)
+    outcomes["reward"] = (
+        model.mean_reward.repeat(np.diff(model.first_outcome)) if model.reward is None else model.reward
+    )
+    outcomes["next_state"] = model.next_state
+    outcomes["ends"] = endings(model)
+    return ModelSampler(
+        model.first_pair,
+        lotteries(np.array([0, model.n_states], np.uint32), restart_probabilities(model)),
+        lotteries(model.first_outcome, model.probability),
+        outcomes,
+        np.empty(0) if model.noise_std is None else model.noise_std,
+    )
+
+
+def endings(model: Model) -> Flags:
+    """Whether each outcome ends the episode."""
+    ends = model.terminal[model.next_state]
+    return ends if model.terminated is None else ends | model.terminated
+
+
+def restart_probabilities(model: Model) -> Floats:
+    """Where episodes start. One that would start in a terminal state has no steps, and is skipped."""
+    weights = np.where(model.terminal, 0.0, 1.0 if model.start is None else model.start)
+    if not weights.any():
+        detail = "Every episode would start in a terminal state. Give a start that has actions."
+        raise InvalidInput(Fault(("model", "start"), detail))
+    return cast(Floats, weights / weights.sum())
