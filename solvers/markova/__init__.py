@@ -1,25 +1,31 @@
 """Solves Markov decision processes, with error bounds that hold."""
 
 from markova.errors import Fault, InvalidInput, InvalidModel, MarkovaError
+from markova.learning import LearnResult, learn
 from markova.model import Model, from_arrays, from_sparse, from_table
 from markova.planning import Solution, evaluate, solve, warm_up
 from markova.planning.operators import bellman_q, bellman_v, greedy_q, greedy_v, q_from_v, v_from_q
+from markova.simulators import builtin, from_gymnasium
 
 __all__ = [
     "Fault",
     "InvalidInput",
     "InvalidModel",
+    "LearnResult",
     "MarkovaError",
     "Model",
     "Solution",
     "bellman_q",
     "bellman_v",
+    "builtin",
     "evaluate",
     "from_arrays",
+    "from_gymnasium",
     "from_sparse",
     "from_table",
     "greedy_q",
     "greedy_v",
+    "learn",
     "q_from_v",
     "solve",
     "v_from_q",

@@ -1,0 +1,32 @@
+"""Learning from samples of a model, without reading its probabilities."""
+
+from typing import Any
+
+from markova.learning.exploration import Exploration
+from markova.learning.methods import METHODS
+from markova.learning.options import LearnOptions
+from markova.learning.result import LearnResult
+from markova.learning.robbins_monro import StepSize
+from markova.learning.run import Run
+from markova.learning.trial import Diverged
+from markova.model import Model
+from markova.simulators import builtin
+
+__all__ = ["METHODS", "Diverged", "Exploration", "LearnOptions", "LearnResult", "Run", "StepSize", "learn", "warm_up"]
+
+
+def learn(model: Model, **options: Any) -> LearnResult:
+    """Runs a learner to the end of its budget. The options are `LearnOptions`; `lambda` may be written `lambda_`."""
+    run = Run(model, LearnOptions.model_validate({name.removesuffix("_"): value for name, value in options.items()}))
+    while not run.done:
+        run.advance()
+    return run.result()
+
+
+def warm_up() -> None:
+    """Compiles every learner, or loads it from the cache."""
+    model = builtin("random_walk")
+    for method in METHODS.values():
+        learn(
+            model, discount=0.9, method=method.name, episodes=1, seed=0, policy="uniform" if method.evaluates else None
+        )

@@ -1,0 +1,91 @@
+"""A number for each of one state's actions."""
+
+import math
+from typing import NamedTuple
+
+from markova.simulators.parts import part, unsigned
+from markova.simulators.randomness import Generator
+from markova.types import Floats
+
+# Most rows are this short, and setting up a loop takes longer than reading them.
+SHORT = 4
+
+
+@part
+class Row(NamedTuple):
+    """A stretch of an array, cheaper than a slice. Methods that pick an action pick a valid one even among NaNs."""
+
+    numbers: Floats
+    first: int
+    width: int
+
+    def at(self, action: int) -> float:
+        return float(self.numbers[unsigned(self.first + action)])
+
+    def put(self, action: int, number: float) -> None:
+        self.numbers[unsigned(self.first + action)] = number
+
+    def largest(self) -> float:
+        """0 in a terminal state."""
+        if self.width == 0:
+            return 0.0
+        a, b, c, d = self.head()
+        largest = max(max(a, b), max(c, d))
+        for action in range(SHORT, self.width):
+            largest = max(largest, self.at(action))
+        return largest
+
+    def head(self) -> tuple[float, float, float, float]:
+        """The first `SHORT` numbers, with the last repeated if there are fewer."""
+        last = self.width - 1
+        return self.at(0), self.at(min(1, last)), self.at(min(2, last)), self.at(min(3, last))
+
+    def average(self) -> float:
+        total = 0.0
+        for action in range(self.width):
+            total += self.at(action)
+        return total / self.width
+
+    def greedy(self, random: Generator) -> int:
+        """Ties break at random."""
+        largest, (a, b, c, d) = self.largest(), self.head()
+        second, third = (b == largest) & (self.width > 1), (c == largest) & (self.width > 2)
+        fourth = (d == largest) & (self.width > 3)
+        chosen, ties = second + 2 * third + 3 * fourth, int(a == largest) + second + third + fourth
+        for action in range(SHORT, self.width):
+            tied = self.at(action) == largest
+            chosen += action * tied
+            ties += tied
+        if ties < 2:
+            return chosen
+        skipped = random.below(ties)
+        for action in range(self.width):
+            skipped -= self.at(action) == largest
+            if skipped < 0:
+                return action
+        return 0
+
+    def softmax(self, temperature: float, chances: "Row") -> "Row":
+        """Fills `chances` in proportion to exp(number / temperature)."""
+        largest, coldness, total = self.largest(), 1 / temperature, 0.0
+        for action in range(self.width):
+            chances.put(action, math.exp((self.at(action) - largest) * coldness))
+            total += chances.at(action)
+        for action in range(self.width):
+            chances.put(action, chances.at(action) * (1 / total))
+        return chances
+
+    def sample(self, random: Generator) -> int:
+        """An action drawn by a row of probabilities."""
+        left, chosen = random.uniform(), 0
+        for action in range(self.width - 1):
+            left -= self.at(action)
+            chosen += left >= 0
+        return chosen
+
+    def weigh(self, other: "Row") -> float:
+        """The mean of `other` under a row of probabilities."""
+        total = 0.0
+        for action in range(self.width):
+            total += self.at(action) * other.at(action)
+        return total

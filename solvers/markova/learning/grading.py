@@ -1,0 +1,118 @@
+"""Grades what was learned against the planner. What is cheap enough to grade is decided by size, never by the clock."""
+
+from functools import cached_property, lru_cache
+
+import numpy as np
+
+from markova.errors import InvalidInput
+from markova.learning.reading import Reading
+from markova.learning.task import Task
+from markova.planning import PlanOptions, Solution, SolveOptions, evaluate_probabilities, plan
+from markova.simulators.chains import Chain
+from markova.simulators.sampling import endings
+from markova.types import Flags, Floats, Integers
+
+# Limits on the outcomes of the model, added up over the runs. The planner is slower without a discount.
+GRADED_OUTCOMES, GRADED_UNDISCOUNTED_OUTCOMES = 20_000_000, 2_000_000
+PLANNER_ITERATIONS = 10_000
+# Outcomes that may be read to find a policy's state distribution
+OCCUPANCY_WORK = 300_000_000
+
+
+class Grader:
+    """Grades are NaN where there is nothing to grade."""
+
+    def __init__(self, task: Task) -> None:
+        self._task, self._model = task, task.model
+        self._limits = {"discount": task.options.discount, "max_iterations": PLANNER_ITERATIONS}
+        # The greedy policy seldom changes late in a run.
+        self._loss_of = lru_cache(maxsize=2)(self._loss_of_pairs)
+
+    @cached_property
+    def truth(self) -> Floats | None:
+        """The values that the learner is after, if the planner can give them."""
+        task, model = self._task, self._model
+        most = GRADED_OUTCOMES if task.options.discount < 1 else GRADED_UNDISCOUNTED_OUTCOMES
+        if len(model.next_state) * task.options.runs > most:
+            return None
+        if task.policy is not None:
+            return self._evaluate(task.policy)
+        if task.behavior is None or not task.method.on_policy:
+            return self._optimum
+        if (values := self._evaluate(task.behavior)) is None:
+            return None
+        # The result's values are each state's best Q, so those of the behaviour are what they approach.
+        with np.errstate(invalid="ignore"):
+            future = model.probability * np.where(endings(model), 0, values[model.next_state])
+            q_values = model.mean_reward + task.options.discount * np.add.reduceat(future, model.first_outcome[:-1])
+        best = np.zeros(model.n_states)
+        best[~model.terminal] = np.fmax.reduceat(q_values, model.first_pair[:-1][~model.terminal])
+        return best
+
+    def value_error(self, reading: Reading) -> float:
+        return _largest(self._errors(reading), self._graded(reading))
+
+    def msve(self, reading: Reading) -> float:
+        graded = self._graded(reading) & (self._occupancy > 0)
+        if not graded.any():
+            return np.nan
+        return float(np.average(self._errors(reading)[graded] ** 2, weights=self._occupancy[graded]))
+
+    def policy_loss(self, reading: Reading) -> float:
+        loss = self._loss_of_given if reading.pairs is None else self._loss_of(reading.pairs.tobytes())
+        return np.nan if loss is None else _largest(loss, self._graded(reading))
+
+    def _errors(self, reading: Reading) -> Floats:
+        assert self.truth is not None
+        return abs(reading.values - self.truth)
+
+    def _graded(self, reading: Reading) -> Flags:
+        return ~(np.isnan(reading.values) | self._model.terminal)
+
+    @cached_property
+    def _loss_of_given(self) -> Floats | None:
+        return self._loss(self.truth)
+
+    def _loss_of_pairs(self, packed: bytes) -> Floats | None:
+        model = self._model
+        pairs: Integers = np.frombuffer(packed, np.int64)
+        taken = np.zeros(model.n_pairs, bool)
+        taken[pairs[pairs >= 0]] = True
+        entered = model.next_state[taken.repeat(np.diff(model.first_outcome)) & ~model.derived(endings)]
+        if not taken.any() or (pairs[entered] < 0).any():
+            return None
+        # The policy never enters the other states, so any action will do there.
+        taken[model.first_pair[:-1][(pairs < 0) & ~model.terminal]] = True
+        return self._loss(self._evaluate(taken.astype(float)))
+
+    def _loss(self, values: Floats | None) -> Floats | None:
+        if values is None or self._optimum is None:
+            return None
+        return np.subtract(self._optimum, values, out=np.zeros_like(values), where=values < self._optimum)
+
+    @cached_property
+    def _optimum(self) -> Floats | None:
+        try:
+            return self._values(plan(self._model, SolveOptions.model_validate(self._limits)))
+        except InvalidInput:
+            return None
+
+    def _evaluate(self, policy: Floats) -> Floats | None:
+        options = PlanOptions.model_validate(self._limits)
+        try:
+            return self._values(evaluate_probabilities(self._model, policy, options))
+        except InvalidInput:
+            return None
+
+    def _values(self, solution: Solution) -> Floats | None:
+        return None if solution.status == "budget_reached" else self._model.signed(solution.values)
+
+    @cached_property
+    def _occupancy(self) -> Floats:
+        assert self._task.policy is not None
+        steps = min(self._task.rules.episode_steps, OCCUPANCY_WORK // (len(self._model.next_state) + 100))
+        return Chain(self._model, self._task.policy).occupancy(steps)
+
+
+def _largest(amounts: Floats, among: Flags) -> float:
+    return float(amounts[among].max()) if among.any() else np.nan

@@ -1,0 +1,59 @@
+"""Evaluates a policy from the differences between successive estimates."""
+
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from markova.learning.approximations import Approximation, Traces
+from markova.learning.exploration import FixedPolicy
+from markova.learning.kit import Kit
+from markova.learning.loop import Learned, Step
+from markova.learning.methods.defaults import TRACES, bootstrapping
+from markova.learning.methods.method import Method
+from markova.learning.robbins_monro import StepSize
+from markova.simulators.parts import part
+from markova.simulators.sampling import State
+
+if TYPE_CHECKING:
+    from markova.learning.options import LearnOptions
+
+
+@part
+class TemporalDifference(NamedTuple):
+    """V ← V + α·[r + γ·V(s′) − V(s)]·e (Sutton 1988). Off policy, e is scaled by π(a | s) / b(a | s) at each step."""
+
+    v: Approximation
+    traces: Traces
+    target: FixedPolicy
+    behavior: FixedPolicy
+    off_policy: bool
+
+    def act(self, state: State) -> int:
+        return self.behavior.pick(state)
+
+    def learn(self, step: Step) -> None:
+        ratio = 1.0
+        if self.off_policy:
+            ratio = self.target.chances(step.state).at(step.action) / self.behavior.chances(step.state).at(step.action)
+        error = step.reward + step.discount * self.v.value(step.next_state, 0) - self.v.value(step.state, 0)
+        self.traces.credit(step.state, 0, error, ratio)
+
+    def finish(self, last: Step) -> None:
+        self.traces.forget()
+
+    def learned(self) -> Learned:
+        return Learned(*self.v.tabulate(), of_pairs=False)
+
+
+def _build(kit: Kit) -> TemporalDifference:
+    v, behavior = kit.state_values(), kit.fixed_policy()
+    target = behavior._replace(probability=np.asarray(kit.task.policy))
+    return TemporalDifference(v, kit.traces(v), target, behavior, kit.options.behavior_policy is not None)
+
+
+def _defaults(options: "LearnOptions") -> dict[str, Any]:
+    # A ratio multiplies the step, so steps must not stay near 1 for long.
+    return {"step_size": bootstrapping(options) if options.behavior_policy is None else StepSize(power=0.7)}
+
+
+TD = Method("td", _build, ("policy", "behavior_policy", *TRACES), _defaults)

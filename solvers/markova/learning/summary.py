@@ -1,0 +1,79 @@
+"""Gathers the runs of a task into its result."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import stdtrit
+
+from markova.learning.result import Exact, LearnedQValues, LearningTrace, LearnResult, Runs
+from markova.learning.task import Task
+from markova.learning.trial import AMOUNTS, COUNTS, GRADES, Trial
+from markova.types import Floats
+
+CONFIDENCE = 0.95
+
+
+def summarise(task: Task, trials: Sequence[Trial], seeds: list[int], graded: bool) -> LearnResult:
+    model, first = task.model, trials[0]
+    reading, rows = first.conclude()
+    traces = [rows, *(trial.conclude()[1] for trial in trials[1:])]
+    for trace in traces:
+        for name in AMOUNTS:
+            trace[name] = model.signed(trace[name])
+    grades = [name for name in GRADES if graded and (name != "msve" or task.method.evaluates)]
+    columns = [*COUNTS, *AMOUNTS, *grades]
+
+    visits, q_values = first.learner.learned().updates.copy(), None
+    if reading.q_values is not None:
+        labels = model.states[model.state], model.actions[model.action]
+        q_values = LearnedQValues(*labels, model.signed(reading.q_values), visits)
+        visits = np.bincount(model.state, visits, model.n_states).astype(np.int64)
+    return LearnResult(
+        method=task.method.name,
+        states=model.states,
+        values=model.signed(reading.values),
+        start_value=float(rows["start_value"][-1]),
+        visits=visits,
+        steps=int(first.now["steps"]),
+        episodes=int(first.now["episodes"]),
+        cut_episodes=int(first.now["cut_episodes"]),
+        seed=seeds[0],
+        config=task.options.as_config(),
+        trace=LearningTrace(**{name: rows[name].copy() for name in columns}),
+        policy=None if reading.pairs is None else model.action_labels(reading.pairs),
+        q_values=q_values,
+        exact=Exact(**{name: float(rows[name][-1]) for name in grades}) if graded else None,
+        runs=_compare(traces, min(trial.n_rows for trial in trials), seeds, columns) if len(trials) > 1 else None,
+    )
+
+
+def _compare(traces: list[NDArray[Any]], common_rows: int, seeds: list[int], columns: list[str]) -> Runs:
+    stacked, last = np.stack([trace[:common_rows] for trace in traces]), np.stack([trace[-1] for trace in traces])
+    intervals = {name: _interval(stacked[name].astype(float)) for name in columns}
+    lower, mean, upper = (LearningTrace(**{name: intervals[name][end] for name in columns}) for end in range(3))
+    return Runs(
+        seed=seeds,
+        mean_return=np.array([_mean_return(trace) for trace in traces]),
+        trace=mean,
+        trace_lower=lower,
+        trace_upper=upper,
+        **{name: last[name].copy() for name in columns if name == "start_value" or name in GRADES},
+    )
+
+
+def _mean_return(trace: NDArray[Any]) -> float:
+    ended = np.diff(trace["episodes"], prepend=0)
+    return float(np.average(trace["mean_return"][ended > 0], weights=ended[ended > 0])) if ended.any() else np.nan
+
+
+def _interval(samples: Floats) -> tuple[Floats, Floats, Floats]:
+    """The mean of each column, over the runs that have a figure there, between the ends of Student's interval."""
+    known = ~np.isnan(samples)
+    count = known.sum(axis=0)
+    with np.errstate(all="ignore"):
+        mean = samples.sum(axis=0, where=known) / count
+        variance = ((samples - mean) ** 2).sum(axis=0, where=known) / (count - 1)
+        margin = stdtrit(count - 1, (1 + CONFIDENCE) / 2) * np.sqrt(variance / count)
+        return mean - margin, mean, mean + margin
