@@ -17,7 +17,7 @@ import httpx
 SERVE = (sys.executable, "-m", "markova_service", "serve")
 
 
-@dataclass
+@dataclass(frozen=True)
 class Server:
     url: str
     process: subprocess.Popen
