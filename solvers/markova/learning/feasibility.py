@@ -73,7 +73,7 @@ def _check_returns_are_seen(task: Task, faults: Faults) -> None:
     if shortest <= seen:
         return
     if needed > seen:
-        field = "steps" if task.rules.total_steps < min(task.rules.episode_steps, needed) else "max_episode_steps"
+        field = "steps" if task.limits.total_steps < min(task.limits.episode_steps, needed) else "max_episode_steps"
         enough = min(needed, shortest)
         advice = f"Raise {field} to at least {enough:,.0f}" if enough <= MOST_STEPS_HELD // 2 else "Lower the discount"
         faults.add(

@@ -24,7 +24,6 @@ class Grader:
 
     def __init__(self, task: Task) -> None:
         self._task, self._model = task, task.model
-        self._limits = {"discount": task.options.discount, "max_iterations": PLANNER_ITERATIONS}
         # The greedy policy seldom changes late in a run.
         self._loss_of = lru_cache(maxsize=2)(self._loss_of_pairs)
 
@@ -91,14 +90,21 @@ class Grader:
         return np.subtract(self._optimum, values, out=np.zeros_like(values), where=values < self._optimum)
 
     @cached_property
+    def _plan_options(self) -> dict[str, float | None]:
+        # The planner's default tolerance would swamp a model of tiny rewards.
+        unit = float(abs(self._model.mean_reward).max())
+        tolerance = 1e-6 * unit if 1e-300 < unit < 1 else None
+        return {"discount": self._task.options.discount, "tolerance": tolerance, "max_iterations": PLANNER_ITERATIONS}
+
+    @cached_property
     def _optimum(self) -> Floats | None:
         try:
-            return self._values(plan(self._model, SolveOptions.model_validate(self._limits)))
+            return self._values(plan(self._model, SolveOptions.model_validate(self._plan_options)))
         except InvalidInput:
             return None
 
     def _evaluate(self, policy: Floats) -> Floats | None:
-        options = PlanOptions.model_validate(self._limits)
+        options = PlanOptions.model_validate(self._plan_options)
         try:
             return self._values(evaluate_probabilities(self._model, policy, options))
         except InvalidInput:
@@ -110,7 +116,7 @@ class Grader:
     @cached_property
     def _occupancy(self) -> Floats:
         assert self._task.policy is not None
-        steps = min(self._task.rules.episode_steps, OCCUPANCY_WORK // (len(self._model.next_state) + 100))
+        steps = min(self._task.limits.episode_steps, OCCUPANCY_WORK // (len(self._model.next_state) + 100))
         return Chain(self._model, self._task.policy).occupancy(steps)
 
 

@@ -8,7 +8,7 @@ from markova.learning.approximations import Approximation, SoftmaxPolicy, Traces
 from markova.learning.approximations.table import MARK, SoftmaxTable, Table, TableTraces
 from markova.learning.episodes import VISIT, Episode
 from markova.learning.exploration import EPSILON_GREEDY, FIXED, SOFTMAX, Explorer, FixedPolicy, Ramp
-from markova.learning.loop import CLOCK
+from markova.learning.loop import CLOCK, NEVER
 from markova.learning.memory import Memory
 from markova.learning.robbins_monro import Estimates, StepSize
 from markova.learning.waiting import Waiting
@@ -60,9 +60,9 @@ class Kit:
         marks = self.memory.zeros("marks", len(table.estimates.values) if decay else 0, MARK, n_marks.item)
         return TableTraces(table, decay, float(self.options.traces != "replacing"), marks, n_marks)
 
-    def episode(self) -> Episode:
+    def episode(self, most_steps: int = NEVER) -> Episode:
         held = self.memory.zeros("held", 1, np.int64)
-        return Episode(self.memory.zeros("episode", self.task.steps_held, VISIT, held.item), held)
+        return Episode(self.memory.zeros("episode", min(self.task.steps_held, most_steps), VISIT, held.item), held)
 
     def waiting(self) -> Waiting:
         watched = self.model.n_pairs if self.options.discount == 1 else 0

@@ -59,8 +59,8 @@ class Learner(Protocol):
         """Never compiled, so it may use numpy freely."""
 
 
-class Rules(NamedTuple):
-    """Limits that do not apply are `NEVER`."""
+class Limits(NamedTuple):
+    """Those that do not apply are `NEVER`."""
 
     discount: float
     episode_steps: int
@@ -70,7 +70,7 @@ class Rules(NamedTuple):
 def interact(
     simulator: Simulator,
     learner: Learner,
-    rules: Rules,
+    limits: Limits,
     random: Generator,
     clock: Clock,
     position: NDArray[Any],
@@ -84,15 +84,15 @@ def interact(
             state = simulator.reset(random)
         action = learner.act(state)
         reward, next_state, ended, cut = simulator.step(state, action, random)
-        step = Step(state, action, reward, 0.0 if ended else rules.discount, next_state)
+        step = Step(state, action, reward, 0.0 if ended else limits.discount, next_state)
         learner.learn(step)
 
         state = next_state
         now["steps"] += 1
         now["length"] += 1
         now["gathered"] += reward
-        over = ended | cut | (now["length"] == rules.episode_steps)
-        if over | (now["steps"] == rules.total_steps):
+        over = ended | cut | (now["length"] == limits.episode_steps)
+        if over | (now["steps"] == limits.total_steps):
             learner.finish(step)
         if over:
             now["episodes"] += 1

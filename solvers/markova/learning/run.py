@@ -59,6 +59,7 @@ class Run:
                 trial.advance(work)
 
         if len(unfinished) > 1:
+            _ = self._grader.truth  # now, since the planner needs the same threads
             in_parallel(advance_some, np.arange(len(unfinished) + 1, dtype=np.uint32), work=CHUNK_WORK)
         else:
             advance_some(0, 1)

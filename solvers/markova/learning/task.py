@@ -8,7 +8,7 @@ import numpy as np
 
 from markova.learning.approximations.table import FADED
 from markova.learning.episodes import MOST_STEPS_HELD
-from markova.learning.loop import NEVER, Rules
+from markova.learning.loop import NEVER, Limits
 from markova.learning.methods import METHODS
 from markova.learning.options import LearnOptions
 from markova.model import Model, policy_probabilities, state_values
@@ -34,8 +34,8 @@ class Task:
             self.behavior = policy_probabilities(model, options.behavior_policy, ("behavior_policy",))
 
         self.budget = options.steps or options.episodes or 0
-        self.rules = Rules(options.discount, options.max_episode_steps or NEVER, options.steps or NEVER)
-        self.longest_episode = min(self.rules.episode_steps, self.rules.total_steps)
+        self.limits = Limits(options.discount, options.max_episode_steps or NEVER, options.steps or NEVER)
+        self.longest_episode = min(self.limits.episode_steps, self.limits.total_steps)
         # One to spare, so that an episode of the full length never counts as an overflow
         self.steps_held = min(self.longest_episode + 1, MOST_STEPS_HELD) if self.method.holds_episodes else 0
         self.trace_decay = options.discount * (options.lambda_ or 0.0)
@@ -79,7 +79,7 @@ def _with_defaults(model: Model, given: LearnOptions) -> LearnOptions:
         "seed": secrets.randbits(32),
         **({"lambda": 0.0} if "lambda_" in method.takes else {}),
         **({"traces": "accumulating"} if given.lambda_ else {}),
-        **method.defaults(given),
+        **method.defaults(given, model),
     }
     if given.behavior_policy is not None:
         defaults.pop("exploration", None)

@@ -55,7 +55,7 @@ class Trial:
             milestone, before = task.milestones[self.n_rows], int(self.now["steps"])
             pause = min(before + 1 + int(work / task.step_cost), NEVER)
             until = (min(pause, milestone), NEVER) if task.options.steps else (pause, milestone)
-            interact_compiled(self._simulator, self.learner, task.rules, kit.random, kit.clock, self._position, *until)
+            interact_compiled(self._simulator, self.learner, task.limits, kit.random, kit.clock, self._position, *until)
             work -= (int(self.now["steps"]) - before) * task.step_cost
             if self.spent == milestone:
                 self._add_row()

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from markova.learning.exploration import Exploration
 from markova.learning.robbins_monro import StepSize
+from markova.model import Model
 
 if TYPE_CHECKING:
     from markova.learning.options import LearnOptions
@@ -11,18 +12,28 @@ if TYPE_CHECKING:
 EXPLORES = ("exploration", "behavior_policy")
 TRACES = ("lambda_", "traces")
 
+# What is assumed of episodes where the discount does not shorten them
+USUAL_HORIZON = 100.0
 
-def bootstrapping(options: "LearnOptions", least_stretch: float = 1) -> StepSize:
-    """1/N forgets early targets too slowly where they rest on other estimates, and more so the longer the horizon."""
+
+def bootstrapping(options: "LearnOptions", model: Model, horizons: float, least: float = 1) -> StepSize:
+    """Targets that rest on other estimates need 1/N stretched over the horizon, or the first ones are never forgotten."""
     if options.lambda_:
+        # A trace multiplies the step, so steps must not stay near 1 for long.
         return StepSize(power=0.7)
-    return StepSize(power=1, stretch=max(least_stretch, round(1 / max(1 - options.discount, 0.01), 2)))
+    horizon = 1 / (1 - options.discount) if options.discount < 1 else USUAL_HORIZON
+    stretch = max(least, min(horizons * horizon, USUAL_HORIZON))
+    can_end = model.terminal.any() or model.terminated is not None
+    return StepSize(power=1, stretch=round(stretch if can_end else max(stretch, horizon), 2))
 
 
-def off_policy(options: "LearnOptions") -> dict[str, Any]:
-    return {"step_size": bootstrapping(options), "exploration": Exploration(epsilon=1, decay_to=0.1)}
+def off_policy(options: "LearnOptions", model: Model) -> dict[str, Any]:
+    return {"step_size": bootstrapping(options, model, 2), "exploration": Exploration(epsilon=1, decay_to=0.1)}
 
 
-def on_policy(options: "LearnOptions") -> dict[str, Any]:
+def on_policy(options: "LearnOptions", model: Model) -> dict[str, Any]:
     # The policy keeps changing, so old targets must be forgotten even where the horizon is short.
-    return {"step_size": bootstrapping(options, least_stretch=30), "exploration": Exploration(epsilon=0.3, decay_to=0)}
+    return {
+        "step_size": bootstrapping(options, model, 2, least=30),
+        "exploration": Exploration(epsilon=0.3, decay_to=0),
+    }

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from markova.learning.kit import Kit
 from markova.learning.loop import Learner
+from markova.model import Model
 
 if TYPE_CHECKING:
     from markova.learning.options import LearnOptions
@@ -18,7 +19,7 @@ class Method:
     # The options that it takes besides those of every method. One that takes `policy` evaluates it.
     takes: tuple[str, ...]
     # Its defaults, given the caller's options
-    defaults: Callable[["LearnOptions"], dict[str, Any]]
+    defaults: Callable[["LearnOptions", Model], dict[str, Any]]
     holds_episodes: bool = False
     # Whether it learns the values of its `behavior_policy`, if given one, and not the optimal ones
     on_policy: bool = False

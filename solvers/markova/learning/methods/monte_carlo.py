@@ -11,6 +11,7 @@ from markova.learning.kit import Kit
 from markova.learning.loop import Clock, Learned, Step
 from markova.learning.methods.method import Method
 from markova.learning.robbins_monro import StepSize
+from markova.model import Model
 from markova.simulators.parts import part
 from markova.simulators.sampling import State
 from markova.types import Integers
@@ -83,7 +84,7 @@ def _build(kit: Kit) -> MonteCarlo:
     return MonteCarlo(kit.state_values(), kit.fixed_policy(), visits, kit.episode(), discount, horizon(discount))
 
 
-def _defaults(options: "LearnOptions") -> dict[str, Any]:
+def _defaults(options: "LearnOptions", model: Model) -> dict[str, Any]:
     # Undiscounted, a cut episode is lost altogether, so episodes may be as long as memory allows.
     longest = min(1_000_000, 50_000_000 // options.runs)
     long_enough = min(max(1000, 4 * horizon(options.discount)), longest)

@@ -4,11 +4,12 @@ import math
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from markova.learning.approximations import Approximation, SoftmaxPolicy
-from markova.learning.episodes import Episode
+from markova.learning.episodes import Episode, horizon
 from markova.learning.kit import Kit
-from markova.learning.loop import Learned, Step
+from markova.learning.loop import NEVER, Learned, Step
 from markova.learning.methods.method import Method
 from markova.learning.robbins_monro import StepSize
+from markova.model import Model
 from markova.simulators.parts import part
 from markova.simulators.randomness import Generator
 from markova.simulators.sampling import State
@@ -97,10 +98,13 @@ def _actor_critic(kit: Kit) -> ActorCritic:
 
 
 def _reinforce(kit: Kit) -> Reinforce:
-    return Reinforce(_actor(kit), kit.state_values(), kit.episode(), kit.options.discount)
+    discount = kit.options.discount
+    # One long trajectory is learned from in stretches, or the policy would hardly ever change.
+    stretch = NEVER if kit.options.max_episode_steps else max(1000, 4 * horizon(discount))
+    return Reinforce(_actor(kit), kit.state_values(), kit.episode(stretch), discount)
 
 
-def _defaults(options: "LearnOptions") -> dict[str, Any]:
+def _defaults(options: "LearnOptions", model: Model) -> dict[str, Any]:
     return {"step_size": StepSize(power=1, stretch=100), "actor_step_size": StepSize(constant=0.01)}
 
 

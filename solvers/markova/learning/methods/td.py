@@ -2,8 +2,6 @@
 
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-import numpy as np
-
 from markova.learning.approximations import Approximation, Traces
 from markova.learning.exploration import FixedPolicy
 from markova.learning.kit import Kit
@@ -11,6 +9,7 @@ from markova.learning.loop import Learned, Step
 from markova.learning.methods.defaults import TRACES, bootstrapping
 from markova.learning.methods.method import Method
 from markova.learning.robbins_monro import StepSize
+from markova.model import Model
 from markova.simulators.parts import part
 from markova.simulators.sampling import State
 
@@ -47,13 +46,14 @@ class TemporalDifference(NamedTuple):
 
 def _build(kit: Kit) -> TemporalDifference:
     v, behavior = kit.state_values(), kit.fixed_policy()
-    target = behavior._replace(probability=np.asarray(kit.task.policy))
+    assert kit.task.policy is not None
+    target = behavior._replace(probability=kit.task.policy)  # only ever asked for its chances
     return TemporalDifference(v, kit.traces(v), target, behavior, kit.options.behavior_policy is not None)
 
 
-def _defaults(options: "LearnOptions") -> dict[str, Any]:
+def _defaults(options: "LearnOptions", model: Model) -> dict[str, Any]:
     # A ratio multiplies the step, so steps must not stay near 1 for long.
-    return {"step_size": bootstrapping(options) if options.behavior_policy is None else StepSize(power=0.7)}
+    return {"step_size": bootstrapping(options, model, 1) if options.behavior_policy is None else StepSize(power=0.7)}
 
 
 TD = Method("td", _build, ("policy", "behavior_policy", *TRACES), _defaults)
