@@ -1,14 +1,27 @@
 """A number for each of one state's actions."""
 
-import math
 from typing import NamedTuple
 
+from markova.compiled import kernel
 from markova.simulators.parts import part, unsigned
 from markova.simulators.randomness import Generator
 from markova.types import Floats
 
 # Most rows are this short, and setting up a loop takes longer than reading them.
 SHORT = 4
+
+
+@kernel(inline=True)
+def _exp(x: float) -> float:
+    """e^x for x ≤ 0 to within 1e-13, as a series for e^(x/128) squared seven times, which beats a library call."""
+    y = max(x, -40.0) / 128
+    square = y * y
+    low = (1 + y) + square * (1 / 2 + y * (1 / 6))
+    high = (1 / 24 + y * (1 / 120)) + square * (1 / 720 + y * (1 / 5040))
+    power = low + square * square * high
+    for _ in range(7):
+        power *= power
+    return power if x > -40 else 0.0
 
 
 @part
@@ -69,7 +82,7 @@ class Row(NamedTuple):
         """Fills `chances` in proportion to exp(number / temperature)."""
         largest, coldness, total = self.largest(), 1 / temperature, 0.0
         for action in range(self.width):
-            chances.put(action, math.exp((self.at(action) - largest) * coldness))
+            chances.put(action, _exp((self.at(action) - largest) * coldness))
             total += chances.at(action)
         for action in range(self.width):
             chances.put(action, chances.at(action) * (1 / total))
