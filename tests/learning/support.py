@@ -4,6 +4,9 @@ import numpy as np
 
 from markova import from_table
 
+# A discount that changes no figure within the tests' tolerances
+NEARLY_ONE = 1 - 1e-8
+
 
 def table(*rows, amount="reward", **fields):
     """A model from rows of (state, action, next state, probability, amount[, terminated])."""
@@ -17,11 +20,6 @@ def values(result):
 
 def policy(result):
     return dict(zip(result.states.tolist(), result.policy.tolist(), strict=True))
-
-
-def q_values(result):
-    q = result.q_values
-    return {(state, action): value for state, action, value in zip(q.state, q.action, q.value.tolist(), strict=True)}
 
 
 def assert_identical(result, other):

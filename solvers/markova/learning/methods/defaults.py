@@ -17,7 +17,7 @@ USUAL_HORIZON = 100.0
 
 
 def bootstrapping(options: "LearnOptions", model: Model, horizons: float, least: float = 1) -> StepSize:
-    """Targets that rest on other estimates need 1/N stretched over the horizon, or the first ones are never forgotten."""
+    """1/N, stretched over the horizon: otherwise targets that rest on the first estimates are never forgotten."""
     if options.lambda_:
         # A trace multiplies the step, so steps must not stay near 1 for long.
         return StepSize(power=0.7)
