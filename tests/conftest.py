@@ -7,7 +7,7 @@ pytest.register_assert_rewrite("tests.service.support")
 
 @pytest.fixture(scope="session")
 def server():
-    with serving() as running:
+    with serving(job_workers=1) as running:
         yield running
 
 

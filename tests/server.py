@@ -11,16 +11,19 @@ import tempfile
 import time
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 import httpx
 
 SERVE = (sys.executable, "-m", "markova_service", "serve")
+WORKER = (sys.executable, "-m", "markova_service", "worker")
 
 
 @dataclass(frozen=True)
 class Server:
     url: str
     process: subprocess.Popen
+    data_dir: Path
 
     def client(self):
         return httpx.Client(base_url=self.url, timeout=60, trust_env=False)
@@ -32,15 +35,23 @@ def serving(command=SERVE, **settings):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     with tempfile.TemporaryDirectory() as data_dir:
-        environment = {name: value for name, value in os.environ.items() if not name.startswith("MARKOVA_")}
-        environment |= {f"MARKOVA_{name.upper()}": str(v) for name, v in {"data_dir": data_dir, **settings}.items()}
-        with subprocess.Popen([*command, "--port", str(port)], env=environment) as process:
-            try:
-                server = Server(f"http://127.0.0.1:{port}", process)
-                _wait_until_ready(server)
-                yield server
-            finally:
-                process.terminate()
+        settings = {"data_dir": data_dir, **settings}
+        with running([*command, "--port", str(port)], **settings) as process:
+            server = Server(f"http://127.0.0.1:{port}", process, Path(settings["data_dir"]))
+            _wait_until_ready(server)
+            yield server
+
+
+@contextmanager
+def running(command, **settings):
+    """Runs a command with these settings and no others, until the block ends."""
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("MARKOVA_")}
+    environment |= {f"MARKOVA_{name.upper()}": str(value) for name, value in settings.items()}
+    with subprocess.Popen(command, env=environment) as process:
+        try:
+            yield process
+        finally:
+            process.terminate()
 
 
 def _wait_until_ready(server, seconds=600):
@@ -56,5 +67,5 @@ def _wait_until_ready(server, seconds=600):
 
 
 if __name__ == "__main__":
-    with serving() as running:
-        sys.exit(subprocess.run(sys.argv[1:], env=os.environ | {"MARKOVA_URL": running.url}).returncode)
+    with serving() as served:
+        sys.exit(subprocess.run(sys.argv[1:], env=os.environ | {"MARKOVA_URL": served.url}).returncode)

@@ -1,9 +1,9 @@
 """Puts the service together."""
 
 import asyncio
-import gc
 import logging
-from collections.abc import AsyncIterator
+import threading
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from importlib.metadata import metadata
 
@@ -11,13 +11,17 @@ from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 
 import markova
-from markova_service import openapi, planning, problems
+from markova_service import openapi, planning, problems, warming
 from markova_service.routes import ROUTERS
 from markova_service.schemas.problems import Problem
 from markova_service.settings import Settings
+from markova_service.store import Store
+
+log = logging.getLogger(__name__)
 
 
-def create_app(settings: Settings) -> FastAPI:
+def create_app(settings: Settings, is_stopping: Callable[[], bool] = lambda: False) -> FastAPI:
+    """Calls that wait for a job end early once `is_stopping()`."""
     package = metadata("markova")
     app = FastAPIOffline(
         title="Markova",
@@ -31,7 +35,7 @@ def create_app(settings: Settings) -> FastAPI:
         exception_handlers=problems.HANDLERS,
         responses={"default": openapi.response("The request was refused.", Problem, problems.MEDIA_TYPE)},
     )
-    app.state.settings = settings
+    app.state.settings, app.state.store, app.state.is_stopping = settings, Store(settings), is_stopping
     for router in ROUTERS:
         app.include_router(router)
     openapi.share_schemas(app)
@@ -41,14 +45,19 @@ def create_app(settings: Settings) -> FastAPI:
 @asynccontextmanager
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     """Warms up in the background, so that health checks are answered while the kernels compile."""
-    app.state.warm = asyncio.create_task(asyncio.to_thread(_warm_up))
+    app.state.warm = warm = asyncio.create_task(asyncio.to_thread(_warm_up, app.state.store))
+    warm.add_done_callback(lambda _: threading.Thread(target=_open, args=(app.state.store,), daemon=True).start())
     yield
 
 
-def _warm_up() -> None:
-    log = logging.getLogger("uvicorn.error")
+def _warm_up(store: Store) -> None:
     log.info("Loading the solvers. The first start compiles them, which takes longer.")
-    markova.warm_up()
+    warming.load_kernels(store)
     planning.warm_up()
-    gc.freeze()  # what is loaded by now stays, so no collection need walk it again
-    log.info("Ready.")
+    log.info("Ready. The data is in %s.", store.settings.data_dir)
+
+
+def _open(store: Store) -> None:
+    """Loads what the first job would otherwise wait for. If this fails, that job's request tries again."""
+    store.jobs.queue()
+    markova.from_gymnasium("FrozenLake-v1")

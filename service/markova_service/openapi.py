@@ -8,7 +8,6 @@ from pydantic import BaseModel
 
 from markova_service import files
 from markova_service.schemas.examples import MACHINE_CSV
-from markova_service.schemas.models import ModelRequest
 from markova_service.schemas.query import FileQuery
 from markova_service.uploads import JSON
 
@@ -21,15 +20,15 @@ def response(description: str, schema: type[BaseModel], media_type: str = JSON) 
     return {"description": description, "content": {media_type: {"schema": _reference(schema)}}}
 
 
-def upload(schema: type[ModelRequest], examples: Mapping[str, Any]) -> Document:
+def upload(schema: type[BaseModel], examples: Mapping[str, Any], *headers: Document) -> Document:
     """An operation that takes JSON, or a file with the other fields as query parameters."""
     content: Document = {media_type: {"schema": {"type": "string", "format": "binary"}} for media_type in files.FORMATS}
     content["text/csv"] = {"schema": {"type": "string"}, "example": MACHINE_CSV}
     as_json = {"schema": _reference(schema), "examples": {name: {"value": body} for name, body in examples.items()}}
-    fields = schema.model_json_schema()["properties"] | FileQuery.model_json_schema()["properties"]
+    fields = schema.model_json_schema().get("properties", {}) | FileQuery.model_json_schema()["properties"]
     return {
         "requestBody": {"required": True, "content": {JSON: as_json, **content}},
-        "parameters": [_parameter(name, field) for name, field in fields.items() if name != "model"],
+        "parameters": [*(_parameter(name, field) for name, field in fields.items() if name != "model"), *headers],
     }
 
 
@@ -68,6 +67,6 @@ def _parameter(name: str, field: Document) -> Document:
     return {
         "name": name,
         "in": "query",
-        "description": f"With a file only. {field['description']}",
+        "description": f"With a file only. {field.get('description', '')}".strip(),
         "schema": schema if is_simple else {"type": "string"},
     }

@@ -2,15 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 from markova import InvalidInput, Model
 from markova.planning import plan
 from markova_service import json, uploads
 from markova_service.problems import Locate, check_limit, invalid
 from markova_service.schemas.examples import MACHINE_CSV, SOLVE_EXAMPLES
+from markova_service.schemas.models import FindModel
 from markova_service.schemas.planning import EvaluateRequest, SolveRequest
 from markova_service.settings import Settings
-from markova_service.uploads import Upload
+from markova_service.uploads import Posted, Upload
 
 PlanRequest = SolveRequest | EvaluateRequest
 
@@ -41,9 +43,12 @@ class Task:
         return json.write(solution, self.settings)
 
 
-def prepare(upload: Upload, schema: type[PlanRequest], settings: Settings) -> Task:
-    posted = uploads.read(upload, schema, settings)
-    request, model = posted.request, posted.model()
+def prepare(upload: Upload, schema: type[PlanRequest], settings: Settings, find: FindModel = lambda _: None) -> Task:
+    return task_of(uploads.read(upload, schema, settings), settings, find)
+
+
+def task_of(posted: Posted[Any], settings: Settings, find: FindModel) -> Task:
+    request, model = posted.request, posted.model(find)
     check_limit(settings, "max_stage_values", (request.horizon or 0) * model.n_states, "The horizon times the states")
     if request.max_seconds is None:
         request = request.model_copy(update={"max_seconds": settings.default_max_seconds})

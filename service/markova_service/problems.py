@@ -1,15 +1,18 @@
 """Turns every error into an RFC 9457 problem document."""
 
+import logging
 from collections.abc import Callable, Mapping
 from http import HTTPStatus
 from typing import Any
 
 from fastapi import Request, Response
+from fastapi.exceptions import RequestValidationError
+from sqlalchemy.exc import OperationalError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from markova import InvalidInput, InvalidModel
-from markova.errors import Path, quote
+from markova.errors import LISTED_FAULTS, Path, quote
 from markova_service.schemas.problems import Error, Problem
 from markova_service.settings import Settings
 
@@ -79,6 +82,21 @@ async def _unrouted(request: Request, error: HTTPException) -> Response:
     return plain(error.status_code, detail).response(error.headers)
 
 
+async def _misasked(_request: Request, error: RequestValidationError) -> Response:
+    def describe(name: str, fault: Mapping[str, Any]) -> Error:
+        expected = "There is no such parameter" if fault["type"] == "extra_forbidden" else fault["msg"]
+        return Error(parameter=name, detail=f"{name} is {quote(fault['input'])}. {expected}.")
+
+    errors = [describe(fault["loc"][-1], fault) for fault in error.errors()]
+    return Refusal(422, "invalid-request", "The request is not valid", errors[:LISTED_FAULTS], len(errors)).response()
+
+
+async def _unstored(_request: Request, error: OperationalError) -> Response:
+    logging.getLogger(__name__).error("The database failed: %s", error.orig)
+    detail = "The database is out of reach, or out of space. The service's log has the cause. Try again later."
+    return plain(503, detail).response({"Retry-After": "5"})
+
+
 async def _hung_up(_request: Request, _error: ClientDisconnect) -> Response:
     return Response(status_code=499)  # nobody is left to read it
 
@@ -87,4 +105,11 @@ async def _failed(_request: Request, _error: Exception) -> Response:
     return plain(500, "The service failed on this request. Its log has the cause.").response()
 
 
-HANDLERS = {Refusal: _refused, HTTPException: _unrouted, ClientDisconnect: _hung_up, Exception: _failed}
+HANDLERS = {
+    Refusal: _refused,
+    HTTPException: _unrouted,
+    RequestValidationError: _misasked,
+    OperationalError: _unstored,
+    ClientDisconnect: _hung_up,
+    Exception: _failed,
+}

@@ -1,6 +1,10 @@
-"""What an operator can set. Each setting is a flag of `markova serve` and a MARKOVA_* variable."""
+"""What an operator can set. Each setting is a flag of the command and a MARKOVA_* variable."""
 
-from pydantic import Field, PositiveFloat, PositiveInt
+from pathlib import Path
+
+from joblib import cpu_count
+from platformdirs import user_data_path
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 
@@ -13,6 +17,20 @@ class Settings(BaseSettings):
     """The address to listen on."""
     port: int = Field(8000, ge=0, le=65535)
     """The port to listen on."""
+    data_dir: Path = user_data_path("markova")
+    """The folder that holds the stored models and the jobs."""
+    job_workers: NonNegativeInt = min(cpu_count(), 8)
+    """How many jobs run at once, each in a process of its own. With 0, jobs wait for `markova worker`."""
+    checkpoint_seconds: PositiveFloat = 1
+    """How often a learning job saves its state. A large state is saved less often."""
+    worker_timeout_seconds: PositiveFloat = 15
+    """How long a worker may be silent before its job goes to another."""
+    max_job_crashes: PositiveInt = 5
+    """How often a job's worker may die, with no progress in between, before the job fails."""
+    model_cache_bytes: NonNegativeInt = 2**31
+    """The memory in which each process keeps the stored models that it has used."""
+    default_job_max_seconds: PositiveFloat = 3600
+    """How long a solve may run as a job when its request gives no max_seconds."""
     default_max_seconds: PositiveFloat = 60
     """How long a solve may run when its request gives no max_seconds."""
     max_body_bytes: PositiveInt = 2**30

@@ -9,7 +9,7 @@ from markova import Fault, InvalidInput, InvalidModel, Model
 from markova.errors import Path, quote
 from markova_service import files, json
 from markova_service.problems import Locate, Place, check_limit, invalid, pointer, unsupported
-from markova_service.schemas.models import ModelRequest, TableModel
+from markova_service.schemas.models import FindModel, ModelRequest, TableModel
 from markova_service.schemas.query import FileQuery, fields_of, split_states
 from markova_service.schemas.validation import validate
 from markova_service.settings import Settings
@@ -35,9 +35,9 @@ class Posted(Generic[Schema]):
     request: Schema
     locate: Locate
 
-    def model(self) -> Model:
+    def model(self, find: FindModel) -> Model:
         try:
-            return self.request.model.build()
+            return self.request.model.build(find)
         except InvalidModel as error:
             raise invalid(error, lambda path: self.locate(("model", *path))) from None
 
@@ -62,22 +62,35 @@ def read(upload: Upload, schema: type[Schema], settings: Settings) -> Posted[Sch
     return (_read_json if upload.media_type == JSON else _read_file)(upload, schema, settings)
 
 
-def _read_json(upload: Upload, schema: type[Schema], settings: Settings) -> Posted[Schema]:
+def read_model(upload: Upload, settings: Settings) -> Posted[ModelRequest]:
+    """Reads a body that is a model alone."""
+    if upload.media_type == JSON:
+        return _read_json(upload, ModelRequest, settings, ("model",))
+    return _read_file(upload, ModelRequest, settings)
+
+
+def _read_json(upload: Upload, schema: type[Schema], settings: Settings, root: Path = ()) -> Posted[Schema]:
+    """The body is the request, or the field of it that `root` names."""
+
+    def place(path: Path) -> Place:
+        return pointer(path[len(root) :])
+
     if upload.query:
         detail = "With a JSON body, every field goes in the body. Query parameters go with a file."
         raise invalid(InvalidInput(Fault((upload.query.partition("=")[0],), detail)), _parameter)
     given = json.parse(upload.body, settings)
+    given = {root[0]: given} if root else given
     try:
         request = validate(schema, given, settings, strict=True)
     except InvalidInput as error:
-        raise invalid(error, pointer) from None
+        raise invalid(error, place) from None
 
     def locate(path: Path) -> Place:
         match path:
             case ("model", "transitions", int(row), *column) if type(table := given["model"]["transitions"]) is dict:
                 whole_row = "probability" if table.get("probability") else "state"
-                return pointer(("model", "transitions", *(column or [whole_row]), row))
-        return pointer(path)
+                return place(("model", "transitions", *(column or [whole_row]), row))
+        return place(path)
 
     return Posted(request, locate)
 

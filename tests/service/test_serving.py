@@ -39,7 +39,7 @@ def limited():
         "max_transitions": 1000,
         "max_result_bytes": 50_000,
     }
-    with serving(default_max_seconds=0.1, **limits) as server, server.client() as client:
+    with serving(job_workers=0, default_max_seconds=0.1, **limits) as server, server.client() as client:
         yield client
 
 

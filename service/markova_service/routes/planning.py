@@ -6,48 +6,61 @@ from collections.abc import Callable
 from fastapi import APIRouter, Request, Response
 
 from markova_service import openapi, running
-from markova_service.planning import PlanRequest, prepare
+from markova_service.jobs.kinds.kind import Kind
+from markova_service.jobs.kinds.planning import EVALUATE, SOLVE
+from markova_service.planning import PlanRequest, task_of
+from markova_service.routes import callers, jobs
 from markova_service.schemas.examples import EVALUATE_EXAMPLES, SOLVE_EXAMPLES
+from markova_service.schemas.models import ModelOptions
 from markova_service.schemas.planning import EvaluateRequest, EvaluateResult, SolveRequest, SolveResult
-from markova_service.uploads import JSON, receive
+from markova_service.uploads import JSON, read, receive
 
 router = APIRouter(tags=["Planning"])
 
 # JSON up to this size is read in a few milliseconds at most. A file as small may unpack to millions of rows.
 SMALL_BODY = 2**15
 
+HEADERS = (callers.prefer_header("`respond-async` answers at once with a job."), callers.KEY_HEADER)
+
 
 @router.post(
     "/v1/solve",
-    responses={200: openapi.response("The optimal values and policy.", SolveResult)},
-    openapi_extra=openapi.upload(SolveRequest, SOLVE_EXAMPLES),
+    responses={200: openapi.response("The optimal values and policy.", SolveResult), 202: jobs.ACCEPTED},
+    openapi_extra=openapi.upload(SolveRequest, SOLVE_EXAMPLES, *HEADERS),
 )
 async def solve(request: Request) -> Response:
     """Finds an optimal policy and its values, with bounds on their error."""
-    return await _answer(request, SolveRequest)
+    return await _answer(request, SolveRequest, SOLVE)
 
 
 @router.post(
     "/v1/evaluate",
-    responses={200: openapi.response("The policy's values.", EvaluateResult)},
-    openapi_extra=openapi.upload(EvaluateRequest, EVALUATE_EXAMPLES),
+    responses={200: openapi.response("The policy's values.", EvaluateResult), 202: jobs.ACCEPTED},
+    openapi_extra=openapi.upload(EvaluateRequest, EVALUATE_EXAMPLES, *HEADERS),
 )
 async def evaluate(request: Request) -> Response:
     """Finds the values of a given policy, with a bound on their error."""
-    return await _answer(request, EvaluateRequest)
+    return await _answer(request, EvaluateRequest, EVALUATE)
 
 
-async def _answer(request: Request, schema: type[PlanRequest]) -> Response:
+async def _answer(request: Request, schema: type[PlanRequest], kind: Kind) -> Response:
     state = request.app.state
     settings = state.settings
     upload = await receive(request, settings)
     await asyncio.shield(state.warm)
+    if "prefer" in request.headers and "respond-async" in callers.preferences(request):
+        accepted = await jobs.submit(request, kind, upload)
+        accepted.headers["Preference-Applied"] = "respond-async"
+        return accepted
+    find = callers.account_of(request).find_model
+    posted = read(upload, schema, settings) if upload.media_type == JSON and len(upload.body) <= SMALL_BODY else None
 
     def prepare_and_answer(should_stop: Callable[[], bool]) -> bytes:
-        return prepare(upload, schema, settings).answer(should_stop)
+        return task_of(posted or read(upload, schema, settings), settings, find).answer(should_stop)
 
-    if upload.media_type == JSON and len(upload.body) <= SMALL_BODY:
-        task = prepare(upload, schema, settings)
+    # A small body can name a large model, so only one that is written out in it is built here.
+    if posted and isinstance(posted.request.model, ModelOptions):
+        task = task_of(posted, settings, find)
         run = running.on_loop_if_quick if task.has_short_steps else running.in_thread
         return Response(await run(request, task.answer), media_type=JSON)
     return Response(await running.in_thread(request, prepare_and_answer), media_type=JSON)

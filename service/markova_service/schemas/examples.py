@@ -40,3 +40,23 @@ EVALUATE_EXAMPLES: dict[str, Any] = {
         "policy": {"good": "run", "worn": {"run": 0.5, "repair": 0.5}},
     },
 }
+LEARN_EXAMPLES: dict[str, Any] = {
+    "Q-learning": {"model": _MACHINE, "discount": 0.95, "method": "q_learning", "steps": 100_000, "seed": 1},
+    "SARSA on the cliff, five times": {
+        "model": {"builtin": "cliff_walking"},
+        "discount": 1,
+        "method": "sarsa",
+        "episodes": 500,
+        "exploration": {"epsilon": 0.1},
+        "runs": 5,
+    },
+    "TD(λ) on a frozen lake": {
+        "model": {"gymnasium": "FrozenLake-v1", "parameters": {"map_name": "8x8"}},
+        "discount": 0.99,
+        "method": "td",
+        "lambda": 0.8,
+        "policy": "uniform",
+        "steps": 100_000,
+    },
+}
+MODEL_EXAMPLES: dict[str, Any] = {"Rows": _MACHINE, "A built-in": {"builtin": "garnet", "parameters": {"states": 1000}}}

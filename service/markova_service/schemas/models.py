@@ -1,12 +1,16 @@
 """The forms that a request's model can take. A new form is a class with `build`, and an entry in `ModelForm`."""
 
+from collections.abc import Callable
+from functools import lru_cache
 from typing import Annotated, Any
 
 from pydantic import Discriminator, Field, PlainValidator, Tag
 
-from markova import Model, from_arrays, from_table
+from markova import Fault, InvalidModel, Model, from_arrays, from_table
+from markova.errors import quote
 from markova.model.arrays import Axes
 from markova.options import LabelOption, Options
+from markova.simulators import BUILTINS, GYMNASIUM
 from markova_service.json import read_array, read_table
 from markova_service.tables import TRANSITIONS
 
@@ -68,7 +72,17 @@ Start = Annotated[
 ]
 
 
-class ModelOptions(Options):
+# The caller's stored model with this id, if there is one
+FindModel = Callable[[str], Model | None]
+
+
+class Form(Options):
+    def reference(self) -> dict[str, Any] | None:
+        """A short way to name the model, with its defaults filled in. A model that was written out has none."""
+        return None
+
+
+class ModelOptions(Form):
     """What tables and arrays share."""
 
     terminal_states: list[LabelOption] = Field([], fail_fast=True)
@@ -84,7 +98,7 @@ class TableModel(ModelOptions):
 
     transitions: Transitions
 
-    def build(self) -> Model:
+    def build(self, find: FindModel) -> Model:
         return from_table(**vars(self))
 
 
@@ -99,11 +113,65 @@ class ArrayModel(ModelOptions):
     costs: Amounts | None = None
     """In place of `rewards`, to minimise."""
 
-    def build(self) -> Model:
+    def build(self, find: FindModel) -> Model:
         return from_arrays(**vars(self))
 
 
-_FIRST_KEYS = ("transitions", "probabilities")
+class StoredModel(Form):
+    """A model from `POST /v1/models`."""
+
+    id: str
+
+    def build(self, find: FindModel) -> Model:
+        if model := find(self.id):
+            return model
+        raise InvalidModel(no_such_model(self.id))
+
+    def reference(self) -> dict[str, Any]:
+        return {"id": self.id}
+
+
+def no_such_model(model_id: str) -> Fault:
+    return Fault(("id",), f"There is no stored model {quote(model_id)}. GET /v1/models lists them.")
+
+
+class BuiltinModel(Form):
+    """One of the `builtins` that `GET /v1/builtins` lists."""
+
+    builtin: str
+    parameters: dict[str, Any] = Field({})
+
+    def build(self, find: FindModel) -> Model:
+        return BUILTINS.build(self.builtin, self.parameters)
+
+    def reference(self) -> dict[str, Any]:
+        return {"builtin": self.builtin, "parameters": BUILTINS.check(self.builtin, self.parameters).model_dump()}
+
+
+class GymnasiumModel(Form):
+    """One of the `gymnasium` environments that `GET /v1/builtins` lists."""
+
+    gymnasium: str
+    parameters: dict[str, Any] = Field({})
+
+    def build(self, find: FindModel) -> Model:
+        return _environment(self.gymnasium, self._checked().model_dump_json())
+
+    def reference(self) -> dict[str, Any]:
+        return {"gymnasium": self.gymnasium, "parameters": self._checked().model_dump()}
+
+    def _checked(self) -> Options:
+        return GYMNASIUM.check(self.gymnasium, self.parameters)
+
+
+@lru_cache(16)
+def _environment(name: str, parameters: str) -> Model:
+    """Gymnasium makes its tables in Python, which takes far longer than solving them."""
+    entry = GYMNASIUM[name]
+    return entry.build(entry.parameters.model_validate_json(parameters))
+
+
+_FIRST_KEYS = ("transitions", "probabilities", "id", "builtin", "gymnasium")
 
 
 def _form(given: Any) -> str | None:
@@ -112,7 +180,11 @@ def _form(given: Any) -> str | None:
 
 
 ModelForm = Annotated[
-    Annotated[TableModel, Tag("[transitions]")] | Annotated[ArrayModel, Tag("[probabilities]")],
+    Annotated[TableModel, Tag("[transitions]")]
+    | Annotated[ArrayModel, Tag("[probabilities]")]
+    | Annotated[StoredModel, Tag("[id]")]
+    | Annotated[BuiltinModel, Tag("[builtin]")]
+    | Annotated[GymnasiumModel, Tag("[gymnasium]")],
     Discriminator(
         _form,
         custom_error_type="unknown_form",

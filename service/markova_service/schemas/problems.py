@@ -1,18 +1,26 @@
 """The form of every error."""
 
+from typing import Any
+
+from pydantic import Field
+
 from markova.options import Options
+
+
+def _absent() -> Any:
+    return Field(None, exclude_if=lambda value: value is None)
 
 
 class Error(Options):
     """One fault, with its place where it has one."""
 
-    pointer: str | None = None
+    pointer: str | None = _absent()
     """A JSON pointer into the body."""
-    parameter: str | None = None
+    parameter: str | None = _absent()
     """A query parameter's name."""
-    line: int | None = None
+    line: int | None = _absent()
     """A line of a text body, counted from 1."""
-    row: int | None = None
+    row: int | None = _absent()
     """A row of a binary table, counted from 1."""
     detail: str
 

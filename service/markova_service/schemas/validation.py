@@ -1,7 +1,7 @@
 """Validates with pydantic, and words its errors as faults."""
 
 from difflib import get_close_matches
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
@@ -9,7 +9,6 @@ from pydantic_core import ErrorDetails
 from markova import Fault, InvalidInput, InvalidModel
 from markova.errors import LISTED_FAULTS, Path, quote
 from markova_service.json import describe
-from markova_service.schemas.models import ArrayModel, TableModel
 from markova_service.schemas.query import FileQuery
 from markova_service.settings import Settings
 
@@ -59,13 +58,20 @@ def _path(error: ErrorDetails) -> Path:
     return tuple(step for at, step in enumerate(steps) if step not in tags and (at, steps[0]) != (1, "model"))
 
 
+def _schemas_in(annotation: Any) -> list[type[BaseModel]]:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        return [annotation]
+    return [schema for part in get_args(annotation) for schema in _schemas_in(part)]
+
+
 def _detail(error: ErrorDetails, path: Path, schema: type[BaseModel]) -> str:
     name = "/".join(map(str, path))[:200] or "The body"
     if error["type"] == "missing":
         return f"The field {quote(path[-1])} is required."
     if error["type"] == "extra_forbidden":
-        owners = (TableModel, ArrayModel) if len(path) > 1 else (schema,)
-        known = [field for owner in owners for field in owner.model_fields if field != path[-1]]
+        owners = _schemas_in(schema.model_fields[str(path[0])].annotation) if len(path) > 1 else [schema]
+        fields = (field.alias or name for owner in owners for name, field in owner.model_fields.items())
+        known = [field for field in fields if field != path[-1]]
         near = get_close_matches(str(path[-1])[:100], known, 1)
         advice = f" Did you mean {near[0]!r}?" if near else ""
         if len(path) == 1 and path[0] in FileQuery.model_fields.keys() - {"columns"}:

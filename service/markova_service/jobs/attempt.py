@@ -1,0 +1,120 @@
+"""One worker's turn at one job. Every write first checks that the job is still this worker's."""
+
+import json
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from importlib.metadata import version
+from typing import Any, NoReturn, Self
+
+from sqlalchemy import Connection, RowMapping, func, select
+
+from markova import Model
+from markova_service.schemas.jobs import ENDED
+from markova_service.schemas.problems import Problem
+from markova_service.storage import archives, blobs
+from markova_service.storage.tables import jobs, now, workers
+from markova_service.store import Store
+
+REPORT_SECONDS = 0.2
+# The most of a job's time that goes into its checkpoints
+CHECKPOINT_SHARE = 0.05
+
+
+class Dropped(Exception):
+    """The job has been deleted, or has ended."""
+
+
+class Interrupted(Exception):
+    """The job is for another worker to finish: this one is stopping, or was taken for dead."""
+
+
+class Attempt:
+    def __init__(self, store: Store, job: RowMapping, stopping: threading.Event) -> None:
+        self.store, self.job = store, job
+        self.cancelled: bool = job["cancel_requested"]
+        self._stopping = stopping
+        self._next_report = 0.0
+        self._next_checkpoint = time.monotonic() + store.settings.checkpoint_seconds
+
+    @classmethod
+    def claim(cls, store: Store, job_id: str, worker_id: str, stopping: threading.Event) -> Self:
+        with store.database.writing() as connection:
+            if stopping.is_set() or not connection.scalar(select(workers.c.id).filter_by(id=worker_id)):
+                raise Interrupted
+            claim = jobs.update().where(jobs.c.id == job_id, jobs.c.status.not_in(ENDED)).returning(jobs)
+            running = {
+                "status": "running",
+                "worker_id": worker_id,
+                "started_at": func.coalesce(jobs.c.started_at, now()),
+            }
+            if job := connection.execute(claim.values(running)).mappings().first():
+                return cls(store, job, stopping)
+        raise Dropped
+
+    def request(self) -> dict[str, Any]:
+        request: dict[str, Any] = json.loads(self._read("request") or self._gone())
+        return request
+
+    def model(self) -> Model:
+        return self.store.models.load(self.job["model_id"]) or self._gone()
+
+    def checkpoint(self) -> archives.Arrays | None:
+        """The latest. One from another release is of no use, and the job starts again."""
+        header, arrays = archives.unpack(data) if (data := self._read("checkpoint")) else ({}, {})
+        return arrays if header.get("release") == version("markova") else None
+
+    def report(self, progress: float = 0.0, checkpoint: Callable[[], archives.Arrays] | None = None) -> bool:
+        """Tells whether the job is cancelled. Cheap enough to call often, and to be called only after some progress."""
+        began, stopping = time.monotonic(), self._stopping.is_set()
+        if checkpoint and (stopping or began >= self._next_checkpoint):
+            self._record(progress, archives.pack({"release": version("markova")}, checkpoint()))
+            spent = time.monotonic() - began
+            self._next_checkpoint = began + max(self.store.settings.checkpoint_seconds, spent / CHECKPOINT_SHARE)
+        elif began >= self._next_report:
+            self._record(progress)
+        if stopping:
+            raise Interrupted
+        return self.cancelled
+
+    @contextmanager
+    def writing(self) -> Iterator[Connection]:
+        """A transaction in which the job is this worker's. What is written with `finish` is written exactly once."""
+        with self.store.database.writing() as connection:
+            job = connection.execute(select(jobs).filter_by(id=self.job["id"]).with_for_update()).mappings().first()
+            if job is None or job["status"] in ENDED:
+                raise Dropped
+            if job["worker_id"] != self.job["worker_id"]:
+                raise Interrupted
+            self.job = job
+            yield connection
+
+    def finish(self, connection: Connection, result: bytes) -> None:
+        """The job counts as cancelled if `report` has said that it is."""
+        blobs.write(connection, self.job["owner"], self.job["id"], "result", result)
+        self.store.jobs.end(connection, self.job, "cancelled" if self.cancelled else "succeeded")
+
+    def fail(self, error: Problem) -> None:
+        with self.writing() as connection:
+            self.store.jobs.end(connection, self.job, "failed", error)
+
+    def _record(self, progress: float, checkpoint: bytes | None = None) -> None:
+        with self.writing() as connection:
+            # A resumed job repeats a little work, which callers need not see.
+            changes = {"progress": max(progress, self.job["progress"])}
+            if checkpoint:
+                blobs.write(connection, self.job["owner"], self.job["id"], "checkpoint", checkpoint)
+                changes["crashes"] = 0
+            connection.execute(jobs.update().filter_by(id=self.job["id"]).values(changes))
+        self.cancelled = self.job["cancel_requested"]
+        self._next_report = time.monotonic() + REPORT_SECONDS
+
+    def _read(self, name: str) -> bytes | None:
+        with self.store.database.reading() as connection:
+            return blobs.read(connection, self.job["id"], name)
+
+    def _gone(self) -> NoReturn:
+        """A job loses its data by ending or being deleted, which `writing` reports."""
+        with self.writing():
+            raise LookupError("The job's data is missing from the database.")

@@ -1,0 +1,25 @@
+"""A kind of job."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from markova import Model
+from markova_service.jobs.attempt import Attempt
+from markova_service.jobs.records import Order
+from markova_service.schemas.models import ModelRequest, StoredModel
+from markova_service.storage.models import Packed
+from markova_service.store import Account
+from markova_service.uploads import Upload
+
+
+@dataclass(frozen=True)
+class Kind:
+    name: str  # stored with each job, so it never changes
+    # In the API: refuses whatever can be known to be wrong
+    accept: Callable[[Upload, Account], Order]
+    # In a worker, again after each crash: calls `report` often, and `finish` last. A `Refusal` fails the job.
+    run: Callable[[Attempt], None]
+
+
+def model_to_keep(request: ModelRequest, model: Model) -> Packed | str:
+    return request.model.id if isinstance(request.model, StoredModel) else Packed.of(model)

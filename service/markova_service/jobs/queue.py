@@ -1,0 +1,78 @@
+"""The durable queue, and the only module that knows DBOS. A job is one workflow, whose argument is the job's id."""
+
+from collections.abc import Callable
+
+from dbos import DBOS, DBOSClient, DBOSConfig, DBOSPortableJSONSerializer, EnqueueOptions
+from sqlalchemy import Connection
+
+from markova_service.storage.database import Database
+
+APPLICATION, QUEUE, WORKFLOW = "markova", "jobs", "job"
+# DBOS gives a workflow only to workers of the version that queued it, so this stays the same in every release.
+VERSION = "1"
+POLL_SECONDS = 0.05
+
+
+class Queue:
+    def __init__(self, database: Database) -> None:
+        self._engine = engine = database.engine
+        with database.lock("schema"):
+            DBOS.migrate(engine.url.render_as_string(hide_password=False))
+            self._client = DBOSClient(
+                system_database_engine=engine,
+                serializer=DBOSPortableJSONSerializer(),
+                application_name=APPLICATION,
+                retry_connection_errors=False,
+            )
+            # Each owner has a partition, and a free worker picks among them at random.
+            self._client.register_queue(
+                QUEUE, worker_concurrency=1, partition_worker_concurrency=1, polling_interval_sec=POLL_SECONDS
+            )
+
+    def put(self, connection: Connection, owner: str, job_id: str) -> None:
+        options = EnqueueOptions(
+            workflow_name=WORKFLOW, queue_name=QUEUE, workflow_id=job_id, app_version=VERSION, queue_partition_key=owner
+        )
+        self._client.enqueue_in_transaction(connection, options, job_id)
+
+    def withdraw(self, job_id: str) -> None:
+        """Saves a worker the turn that it would take to find that the job has ended."""
+        self._client.cancel_workflow(job_id)
+
+    def serve(self, worker_id: str, run: Callable[[str], None]) -> None:
+        """From now on, a thread of this process runs one job at a time. A job leaves the queue when `run` returns."""
+        config = DBOSConfig(
+            name=APPLICATION,
+            system_database_url=self._engine.url.render_as_string(hide_password=False),
+            system_database_engine=self._engine,
+            serializer=DBOSPortableJSONSerializer(),
+            application_version=VERSION,
+            executor_id=worker_id,
+            run_migrations=False,
+            log_level="WARNING",
+        )
+        DBOS(config=config)
+
+        # DBOS would count every restart. The job's record counts only crashes with no progress between them.
+        @DBOS.workflow(name=WORKFLOW, max_recovery_attempts=None)
+        def job(job_id: str) -> None:
+            run(job_id)
+
+        DBOS.launch()
+
+    def holders(self) -> set[str]:
+        """The workers that have taken a job and not finished it."""
+        taken = self._client.list_workflows(status="PENDING", load_input=False, load_output=False)
+        return {workflow.executor_id for workflow in taken if workflow.executor_id}
+
+    def take_back(self, worker_ids: set[str]) -> None:
+        """Queues these workers' jobs again, in their old places."""
+        DBOS.recover_workflows(sorted(worker_ids))
+
+    def tidy(self) -> None:
+        """Forgets the workflows that are over."""
+        over = self._client.list_workflows(
+            status=["SUCCESS", "CANCELLED"], limit=1000, load_input=False, load_output=False
+        )
+        if over:
+            self._client.delete_workflows([workflow.workflow_id for workflow in over])

@@ -1,0 +1,74 @@
+"""What a request says besides its body: who sent it, what they prefer, and whether it is a repeat."""
+
+import hashlib
+import json
+from contextlib import suppress
+from typing import Annotated
+
+from fastapi import Depends, Request, Response
+from starlette.concurrency import run_in_threadpool
+
+from markova_service.problems import plain
+from markova_service.storage import receipts
+from markova_service.store import Account
+from markova_service.uploads import JSON, Upload
+
+# The owner of everything, where callers are not told apart
+EVERYONE = "default"
+LONGEST_KEY = 255
+# JSON up to this size counts as the same request however it is spaced or ordered.
+SMALL_BODY = 2**16
+
+KEY_HEADER = {
+    "name": "Idempotency-Key",
+    "in": "header",
+    "description": "A repeat with this key gets the first answer, and writes nothing.",
+    "schema": {"type": "string", "minLength": 1, "maxLength": LONGEST_KEY},
+}
+
+
+def prefer_header(description: str) -> dict[str, object]:
+    return {"name": "Prefer", "in": "header", "description": description, "schema": {"type": "string"}}
+
+
+def account_of(request: Request) -> Account:
+    return Account(request.app.state.store, EVERYONE)
+
+
+async def _account(request: Request) -> Account:
+    return account_of(request)
+
+
+Caller = Annotated[Account, Depends(_account)]
+
+
+def preferences(request: Request) -> dict[str, str]:
+    """The `Prefer` headers of RFC 7240, by name."""
+    listed = (item.partition(";")[0] for header in request.headers.getlist("prefer") for item in header.split(","))
+    return {name.strip().lower(): value.strip(' "') for name, _, value in (item.partition("=") for item in listed)}
+
+
+async def write(request: Request, operation: str, upload: Upload | None, work: receipts.Write) -> Response:
+    """Does a POST's writing in a thread, and only once for each `Idempotency-Key`."""
+    account, key = account_of(request), request.headers.get("idempotency-key")
+    if key is not None and not 0 < len(key) <= LONGEST_KEY:
+        raise plain(422, f"An Idempotency-Key has 1 to {LONGEST_KEY} characters. Use a UUID.")
+
+    def perform() -> receipts.Receipt:
+        if key is None:
+            return receipts.always(account.store.database, work)
+        return receipts.once(account.store.database, account.owner, key, _digest(operation, upload), work)
+
+    receipt = await run_in_threadpool(perform)
+    return Response(receipt.body, receipt.status, {"Location": receipt.location} if receipt.location else None, JSON)
+
+
+def _digest(operation: str, upload: Upload | None) -> str:
+    upload = upload or Upload("", bytearray())
+    body: bytes | bytearray = upload.body
+    if upload.media_type == JSON and len(body) <= SMALL_BODY:
+        with suppress(ValueError, RecursionError):
+            body = json.dumps(json.loads(body), sort_keys=True).encode()
+    digest = hashlib.sha256(json.dumps([operation, upload.media_type, upload.query]).encode())
+    digest.update(body)
+    return digest.hexdigest()

@@ -1,0 +1,133 @@
+"""Following jobs, and ending them."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Query, Request, Response
+from fastapi.sse import EventSourceResponse
+from sqlalchemy import Connection
+from starlette.concurrency import run_in_threadpool
+
+from markova_service import openapi
+from markova_service.jobs.kinds.kind import Kind
+from markova_service.problems import Refusal
+from markova_service.routes import callers
+from markova_service.routes.callers import Caller
+from markova_service.schemas.jobs import ENDED, Job, JobPage, JobQuery, JobResult
+from markova_service.storage import ids, tables
+from markova_service.storage.receipts import Receipt, Transaction
+from markova_service.uploads import JSON, Upload
+
+router = APIRouter(tags=["Jobs"])
+
+LONGEST_WAIT = 3600
+# How long a request to cancel waits for the job to end
+CANCEL_SECONDS = 5
+
+ACCEPTED = openapi.response("The job is on record, and will be run. `Location` is its address.", Job)
+
+
+async def submit(request: Request, kind: Kind, upload: Upload) -> Response:
+    account = callers.account_of(request)
+
+    def accept() -> Transaction:
+        order = kind.accept(upload, account)
+        account.store.jobs.queue()
+
+        def add(connection: Connection) -> Receipt:
+            job = account.store.jobs.add(connection, account.owner, kind.name, order)
+            return Receipt(202, job.model_dump_json().encode(), f"/v1/jobs/{job.id}")
+
+        return add
+
+    return await callers.write(request, kind.name, upload, accept)
+
+
+async def _current(job_id: str, account: Caller) -> Job:
+    # Long solves can fill the pool that FastAPI would use.
+    return await asyncio.to_thread(account.store.jobs.get, account.owner, job_id)
+
+
+Current = Annotated[Job, Depends(_current)]
+
+
+@router.get("/v1/jobs")
+def list_jobs(account: Caller, query: Annotated[JobQuery, Query()]) -> JobPage:
+    """Lists the jobs, newest first."""
+    wanted = {"status": query.status} if query.status else {}
+    with account.store.database.reading() as connection:
+        rows, cursor = ids.page(connection, tables.jobs, account.owner, query.limit, query.cursor, **wanted)
+    return JobPage(items=[Job.of(row) for row in rows], next_cursor=cursor)
+
+
+@router.get(
+    "/v1/jobs/{job_id}",
+    openapi_extra={"parameters": [callers.prefer_header("`wait=30` holds the call until the job ends, or for 30 s.")]},
+)
+async def get_job(request: Request, job: Current) -> Job:
+    """Gives a job's status and progress."""
+    with suppress(ValueError):  # a preference that makes no sense is ignored, as its standard says
+        return await _wait(request, job, min(float(callers.preferences(request).get("wait", 0)), LONGEST_WAIT))
+    return job
+
+
+@router.get("/v1/jobs/{job_id}/result", responses={200: openapi.response("The result.", JobResult)})
+def get_result(job_id: str, account: Caller) -> Response:
+    """Gives a job's result, or for a cancelled job what it had found. Answers 409 while there is none."""
+    return Response(account.store.jobs.result(account.owner, job_id), media_type=JSON)
+
+
+@router.get("/v1/jobs/{job_id}/events", response_class=EventSourceResponse)
+async def follow_job(request: Request, job: Current) -> AsyncIterator[Job]:
+    """Sends the job as it is now and after each change, until it ends or is deleted."""
+    yield job
+    with suppress(Refusal):
+        async for changed in _changes(request, job, float("inf")):
+            yield changed
+
+
+@router.post(
+    "/v1/jobs/{job_id}/cancel",
+    responses={202: openapi.response("The job has yet to stop.", Job)},
+    openapi_extra={"parameters": [callers.KEY_HEADER]},
+)
+async def cancel_job(request: Request, response: Response, job: Current, account: Caller) -> Job:
+    """Stops a job and keeps what it has found. A job that has already ended stays as it is."""
+    jobs = account.store.jobs
+
+    def cancel(connection: Connection) -> Receipt:
+        return Receipt(200, jobs.cancel(connection, account.owner, job.id).model_dump_json().encode())
+
+    await callers.write(request, f"cancel {job.id}", None, lambda: cancel)
+    latest = await _current(job.id, account)
+    if job.status == "queued" and latest.status == "cancelled":
+        await run_in_threadpool(lambda: jobs.queue().withdraw(job.id))
+    latest = await _wait(request, latest, CANCEL_SECONDS)
+    response.status_code = 200 if latest.status in ENDED else 202
+    return latest
+
+
+@router.delete("/v1/jobs/{job_id}", status_code=204)
+def delete_job(job_id: str, account: Caller) -> None:
+    """Deletes a job and its result, stopping it if need be."""
+    account.store.jobs.delete(account.owner, job_id)
+
+
+async def _wait(request: Request, job: Job, seconds: float) -> Job:
+    async for changed in _changes(request, job, seconds):
+        job = changed
+    return job
+
+
+async def _changes(request: Request, job: Job, seconds: float) -> AsyncIterator[Job]:
+    """Looks less often the longer it has waited, so that short jobs are seen at once and long ones cost little."""
+    began, account = time.monotonic(), callers.account_of(request)
+    while job.status not in ENDED and (waited := time.monotonic() - began) < seconds:
+        if request.app.state.is_stopping() or await request.is_disconnected():
+            return
+        await asyncio.sleep(min(0.005 + waited / 20, 0.25, seconds - waited))
+        if (latest := await _current(job.id, account)) != job:
+            yield (job := latest)

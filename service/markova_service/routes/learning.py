@@ -1,0 +1,27 @@
+"""Learning."""
+
+import asyncio
+
+from fastapi import APIRouter, Request, Response
+
+from markova_service import openapi
+from markova_service.jobs.kinds.learning import LEARN
+from markova_service.routes import callers, jobs
+from markova_service.schemas.examples import LEARN_EXAMPLES
+from markova_service.schemas.learning import LearnRequest
+from markova_service.uploads import receive
+
+router = APIRouter(tags=["Learning"])
+
+
+@router.post(
+    "/v1/learn",
+    status_code=202,
+    responses={202: jobs.ACCEPTED},
+    openapi_extra=openapi.upload(LearnRequest, LEARN_EXAMPLES, callers.KEY_HEADER),
+)
+async def learn(request: Request) -> Response:
+    """Starts a job that learns from samples of a model, without reading its probabilities."""
+    upload = await receive(request, request.app.state.settings)
+    await asyncio.shield(request.app.state.warm)
+    return await jobs.submit(request, LEARN, upload)

@@ -1,0 +1,48 @@
+"""A job as callers see it."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any, Literal, Self
+
+from pydantic import RootModel
+
+from markova.options import Options
+from markova_service.schemas.learning import LearnResult
+from markova_service.schemas.pages import Page, PageQuery
+from markova_service.schemas.planning import EvaluateResult, SolveResult
+from markova_service.schemas.problems import Problem
+
+Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+ENDED = ("succeeded", "failed", "cancelled")
+
+
+class Job(Options):
+    id: str
+    kind: str
+    """The request that made it, such as `learn` or `solve`."""
+    status: Status
+    progress: float
+    """From 0 to 1. It never falls. A solve stays at 0 until it succeeds."""
+    error: Problem | None
+    """Why it failed."""
+    cancel_requested: bool
+    created_at: datetime
+    started_at: datetime | None
+    ended_at: datetime | None
+
+    @classmethod
+    def of(cls, row: Mapping[Any, Any]) -> Self:
+        return cls(**{name: row[name] for name in cls.model_fields})
+
+
+class JobPage(Page[Job]):
+    pass
+
+
+class JobQuery(PageQuery):
+    status: Status | None = None
+    """Lists only the jobs that have this status."""
+
+
+class JobResult(RootModel[LearnResult | SolveResult | EvaluateResult]):
+    """The result of the job's kind."""

@@ -1,0 +1,87 @@
+"""A request to learn, and its result, which describes what a job makes of a `markova.LearnResult`."""
+
+from typing import Any
+
+from markova.learning import LearnOptions
+from markova.options import LabelOption, Options
+from markova_service.schemas.models import ModelRequest
+from markova_service.schemas.planning import Action, Number
+
+Figure = Number | None
+
+
+class LearnRequest(LearnOptions, ModelRequest):
+    """A model to sample, a `discount`, and a budget of `steps` or `episodes`."""
+
+
+class Exact(Options):
+    """The run, graded against the planner, over the states that have a value."""
+
+    value_error: Figure
+    """The largest."""
+    policy_loss: Figure
+    """The largest against the optimum. Null if the policy can reach a state that has no action."""
+    msve: Figure = None
+    """Of an evaluation: the mean squared error under the policy's state distribution."""
+
+
+class LearningTrace(Options):
+    """A row for each hundredth of the budget. Grades that would be costly are null in all but the last."""
+
+    steps: list[Figure]
+    episodes: list[Figure]
+    mean_return: list[Figure]
+    """Undiscounted, of the episodes that ended since the previous row."""
+    start_value: list[Figure]
+    value_error: list[Figure] | None = None
+    policy_loss: list[Figure] | None = None
+    msve: list[Figure] | None = None
+
+
+class LearnedQValues(Options):
+    """One row for each state and available action."""
+
+    state: list[LabelOption]
+    action: list[LabelOption]
+    value: list[Figure]
+    visits: list[int]
+
+
+class Runs(Options):
+    """Each run's final figures, and the mean trace between the ends of its 95% confidence interval."""
+
+    seed: list[int]
+    """Each repeats that run alone."""
+    mean_return: list[Figure]
+    start_value: list[Figure]
+    trace: LearningTrace
+    trace_lower: LearningTrace
+    trace_upper: LearningTrace
+    value_error: list[Figure] | None = None
+    policy_loss: list[Figure] | None = None
+    msve: list[Figure] | None = None
+
+
+class LearnResult(Options):
+    """With several runs, every field but `runs` is the first run's."""
+
+    method: str
+    states: list[LabelOption]
+    values: list[Figure]
+    """Null in a state with no experience."""
+    start_value: Figure
+    visits: list[int]
+    """The updates behind each state's value."""
+    steps: int
+    episodes: int
+    cut_episodes: int
+    seed: int
+    config: dict[str, Any]
+    """The request with its defaults filled in. A model that was posted as a table or as arrays is left out."""
+    trace: LearningTrace
+    policy: list[Action] | None = None
+    """From methods that find one. Null in a terminal state, and in one with no experience."""
+    q_values: LearnedQValues | None = None
+    exact: Exact | None = None
+    """Present where the service can solve the model cheaply."""
+    runs: Runs | None = None

@@ -1,0 +1,29 @@
+"""Named bytes of any size, in pieces that every database takes."""
+
+from sqlalchemy import Connection, exists, select
+
+from markova_service.storage.tables import blobs
+
+PIECE_BYTES = 2**22
+
+
+def write(connection: Connection, owner: str, holder: str, name: str, data: bytes) -> None:
+    delete(connection, holder, name)
+    for position, first in enumerate(range(0, len(data), PIECE_BYTES)):
+        piece = {"position": position, "data": memoryview(data)[first : first + PIECE_BYTES]}
+        connection.execute(blobs.insert(), {"owner": owner, "holder": holder, "name": name, **piece})
+
+
+def read(connection: Connection, holder: str, name: str) -> bytes | None:
+    pieces = select(blobs.c.data).where(blobs.c.holder == holder, blobs.c.name == name).order_by(blobs.c.position)
+    return b"".join(connection.scalars(pieces)) or None
+
+
+def has(connection: Connection, holder: str, name: str) -> bool:
+    return bool(connection.scalar(select(exists().where(blobs.c.holder == holder, blobs.c.name == name))))
+
+
+def delete(connection: Connection, holder: str, *names: str) -> None:
+    """Without names, all of the holder's."""
+    held = blobs.delete().where(blobs.c.holder == holder)
+    connection.execute(held.where(blobs.c.name.in_(names)) if names else held)

@@ -1,0 +1,47 @@
+"""A model as it is stored. Every later release must read what this one writes.
+
+The names here are the format's, whatever `Model` comes to call its fields. To change what is written, raise
+`FORMAT` and go on reading the earlier ones.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from markova import MarkovaError, Model
+from markova.simulators import Environment, Grid
+from markova_service.storage import archives
+
+FORMAT = 1
+
+LABELS = ("states", "actions")
+NUMBERS = ("first_pair", "action", "mean_reward", "first_outcome", "next_state", "probability")
+OPTIONAL = ("reward", "noise_std", "terminated", "start")
+
+
+def encode(model: Model) -> bytes:
+    header: dict[str, Any] = {
+        "format": FORMAT,
+        "minimise": bool(model.minimise),
+        "reward_slack": float(model.reward_slack),
+    }
+    arrays = {name: array for name in (*LABELS, *NUMBERS, *OPTIONAL) if (array := getattr(model, name)) is not None}
+    header |= {name: arrays.pop(name).tolist() for name in LABELS if arrays[name].dtype == object}
+    if isinstance(model, Environment):
+        grid = model.grid and {"cells": model.grid.cells, "moves": list(model.grid.moves.items())}
+        header["environment"] = {"time_limit": model.time_limit, "grid": grid}
+    return archives.pack(header, arrays)
+
+
+def decode(data: bytes) -> Model:
+    header, arrays = archives.unpack(data)
+    if header["format"] > FORMAT:
+        raise MarkovaError("The model was stored by a later release of Markova.")
+    arrays |= {name: np.array(header[name], object) for name in LABELS if name in header}
+    fields: dict[str, Any] = dict.fromkeys(OPTIONAL) | arrays
+    model = Model(**fields, minimise=header["minimise"], reward_slack=header["reward_slack"])
+    if "environment" not in header:
+        return model
+    time_limit, drawn = header["environment"]["time_limit"], header["environment"]["grid"]
+    grid = drawn and Grid(tuple(drawn["cells"]), {action: (down, right) for action, (down, right) in drawn["moves"]})
+    return Environment.of(model, time_limit=time_limit, grid=grid)

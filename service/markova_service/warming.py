@@ -1,0 +1,15 @@
+"""Compiles the kernels before anyone has to wait for them."""
+
+import gc
+
+import markova
+from markova import learning
+from markova_service.store import Store
+
+
+def load_kernels(store: Store) -> None:
+    """One process at a time, so that on a first start one compiles and the others find its work in the cache."""
+    with store.database.lock("kernels"):
+        markova.warm_up()
+        learning.warm_up()
+    gc.freeze()  # what is loaded by now stays, so no collection need walk it again

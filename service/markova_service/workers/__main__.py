@@ -1,0 +1,35 @@
+"""A worker process, as the supervisor starts it."""
+
+import os
+import signal
+import sys
+import threading
+
+# Workers give way to the API when cores are short.
+NICENESS = 10
+
+
+def main() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the supervisor too, which stops its workers
+    if hasattr(os, "nice"):
+        os.nice(NICENESS)
+    if not (settings := sys.stdin.readline()):
+        return
+    threading.Thread(target=_stop_with_supervisor, daemon=True).start()
+
+    # Imported late, so that the watch on the supervisor covers the time it takes.
+    from markova_service import logs
+    from markova_service.settings import Settings
+    from markova_service.workers.worker import Worker
+
+    logs.configure()
+    Worker(Settings.model_validate_json(settings)).work()
+
+
+def _stop_with_supervisor() -> None:
+    os.read(sys.stdin.fileno(), 1)
+    os.kill(os.getpid(), signal.SIGTERM)
+
+
+if __name__ == "__main__":
+    main()

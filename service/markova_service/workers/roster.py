@@ -1,0 +1,76 @@
+"""Which workers are alive. One that is not on the roster holds no job, and can write to none."""
+
+import logging
+from collections import Counter
+from itertools import count
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+from sqlalchemy import select
+
+from markova_service.storage import ids
+from markova_service.storage.tables import jobs, workers
+from markova_service.store import Store
+
+# A worker is taken for dead when another has beaten this often and it has not. Counting beats needs no common clock,
+# and time in which the database was out of reach counts against nobody.
+MISSED_BEATS = 15
+
+log = logging.getLogger(__name__)
+
+
+class Roster:
+    def __init__(self, store: Store) -> None:
+        self._store, self.worker_id = store, ids.new_id()
+        self._seen: Counter[tuple[str, int]] = Counter()
+
+    def join(self) -> None:
+        """Takes a free seat in the data folder. Whoever had it last is surely dead, so nobody need wait to find out."""
+        self._seat = self._free_seat()
+        holder = Path(f"{self._seat.lock_file}.holder")
+        if holder.exists():
+            self.remove(holder.read_text(), crashed=True)
+        holder.write_text(self.worker_id)
+        with self._store.database.writing() as connection:
+            connection.execute(workers.insert(), {"id": self.worker_id, "beats": 0})
+
+    def beat(self) -> bool:
+        """Removes the workers that have gone silent. False if this one has been removed."""
+        with self._store.database.writing() as connection:
+            beat = workers.update().filter_by(id=self.worker_id).values(beats=workers.c.beats + 1)
+            if not connection.execute(beat).rowcount:
+                return False
+            pulses = [(worker.id, worker.beats) for worker in connection.execute(select(workers))]
+        self._seen = Counter({pulse: self._seen[pulse] + 1 for pulse in pulses})
+        for (worker_id, _), times in self._seen.items():
+            if times > MISSED_BEATS:
+                log.warning("Worker %s has gone silent. Its job goes back to the queue.", worker_id)
+                self.remove(worker_id, crashed=True)
+        return True
+
+    def requeue(self) -> None:
+        """Gives the queue back every job that was taken by a worker who is no longer on the roster."""
+        queue = self._store.jobs.queue()
+        holders = queue.holders()  # read first, since a worker joins before it takes a job
+        with self._store.database.reading() as connection:
+            absent = holders - set(connection.scalars(select(workers.c.id)))
+        if absent:
+            queue.take_back(absent)
+
+    def remove(self, worker_id: str, *, crashed: bool) -> None:
+        with self._store.database.writing() as connection:
+            released = {"status": "queued", "worker_id": None, "crashes": jobs.c.crashes + int(crashed)}
+            connection.execute(jobs.update().filter_by(worker_id=worker_id).values(released))
+            connection.execute(workers.delete().filter_by(id=worker_id))
+
+    def _free_seat(self) -> FileLock:
+        seats = (self._store.database.lock(f"worker-{number}") for number in count())
+        return next(seat for seat in seats if _take(seat))
+
+
+def _take(seat: FileLock) -> bool:
+    try:
+        seat.acquire(blocking=False)
+    except Timeout:
+        return False
+    return True

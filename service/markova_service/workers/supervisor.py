@@ -1,0 +1,60 @@
+"""Starts the workers, replaces those that die, and stops them."""
+
+import logging
+import subprocess
+import sys
+import threading
+import time
+from contextlib import suppress
+
+from markova_service.settings import Settings
+
+STOP_SECONDS = 5
+# A worker that dies younger than this is replaced no sooner, in case it cannot start at all.
+RETRY_SECONDS = 3
+
+log = logging.getLogger(__name__)
+
+
+class Supervisor:
+    def __init__(self, settings: Settings) -> None:
+        self._stopping = threading.Event()
+        self._keepers = [
+            threading.Thread(target=_keep_one, args=(settings, self._stopping), daemon=True)
+            for _ in range(settings.job_workers)
+        ]
+        for keeper in self._keepers:
+            keeper.start()
+
+    def stop(self) -> None:
+        """Returns when every worker has gone."""
+        self._stopping.set()
+        for keeper in self._keepers:
+            keeper.join()
+
+
+def _keep_one(settings: Settings, stopping: threading.Event) -> None:
+    while not stopping.is_set():
+        began = time.monotonic()
+        try:
+            _run_one(settings, stopping)
+        except OSError as error:
+            log.error("A worker could not be started: %s", error)
+        stopping.wait(began + RETRY_SECONDS - time.monotonic())
+
+
+def _run_one(settings: Settings, stopping: threading.Event) -> None:
+    """The worker's input brings its settings. It stops when that closes, as it does however this process ends."""
+    command = [sys.executable, "-P", "-m", "markova_service.workers"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, bufsize=0) as worker:
+        assert worker.stdin is not None
+        worker.stdin.write(settings.model_dump_json().encode() + b"\n")
+        while not stopping.wait(0.1):
+            if (status := worker.poll()) is not None:
+                cause = f"by signal {-status}" if status < 0 else f"with status {status}"
+                log.warning("Worker %d ended %s. Starting another.", worker.pid, cause)
+                return
+        worker.terminate()
+        with suppress(subprocess.TimeoutExpired):
+            worker.wait(STOP_SECONDS)
+        worker.kill()
