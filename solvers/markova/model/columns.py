@@ -63,6 +63,8 @@ class Columns:
     def _typed(self, name: str, *kinds: Callable[[Any], bool]) -> Any:
         """The column as an Arrow array, if all of it is of one of these kinds."""
         column = self._columns[name]
+        if pa.types.is_boolean not in kinds and _holds_booleans(column):
+            return None
         try:
             column = pa.chunked_array([column]) if not isinstance(column, pa.ChunkedArray) else column
         except (pa.ArrowException, OverflowError, TypeError, UnicodeError):
@@ -93,6 +95,12 @@ def _by_name(table: Table) -> Mapping[str, Any]:
         return {name: [row.get(name) for row in table] for name in set().union(*table)}
     table = pa.table(table)
     return dict(zip(table.column_names, table.columns, strict=True))
+
+
+def _holds_booleans(column: Any) -> bool:
+    """Among Python numbers, Arrow would take them for 0 and 1."""
+    is_typed = isinstance(column, pa.Array | pa.ChunkedArray) or getattr(column, "dtype", object) != np.dtype(object)
+    return not is_typed and not {bool, np.bool_}.isdisjoint(map(type, column))
 
 
 def _is_number(cell: object) -> bool:
