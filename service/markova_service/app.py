@@ -15,6 +15,7 @@ from markova_service import openapi, planning, problems, warming
 from markova_service.routes import ROUTERS
 from markova_service.schemas.problems import Problem
 from markova_service.settings import Settings
+from markova_service.shortcut import Shortcut
 from markova_service.store import Store
 
 log = logging.getLogger(__name__)
@@ -36,6 +37,7 @@ def create_app(settings: Settings, is_stopping: Callable[[], bool] = lambda: Fal
         responses={"default": openapi.response("The request was refused.", Problem, problems.MEDIA_TYPE)},
     )
     app.state.settings, app.state.store, app.state.is_stopping = settings, Store(settings), is_stopping
+    app.add_middleware(Shortcut, service=app)
     for router in ROUTERS:
         app.include_router(router)
     openapi.share_schemas(app)

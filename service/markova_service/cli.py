@@ -92,6 +92,7 @@ def _run_api(settings: Settings) -> None:
         host=settings.host,
         port=settings.port,
         access_log=False,
+        server_header=False,
         ws="none",
         timeout_graceful_shutdown=5,
     )

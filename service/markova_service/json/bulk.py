@@ -200,7 +200,7 @@ def _block(items: list[Any], path: Path, first: int) -> Floats:
         shape.append(width)
         cells = reduce(iadd, cells, [])
     with suppress(*_MISFIT):
-        return np.reshape(_packed(cells, float), shape)
+        return cast(Floats, _packed(cells, float).reshape(shape))
     refuse_unless(lambda cell: cell is None or _is_number(cell), "a number")
     nulls = [cell is None for cell in cells]
     return np.ma.masked_array(np.array(cells, float), nulls).reshape(shape)

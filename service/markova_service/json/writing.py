@@ -1,6 +1,6 @@
 """Writes a result. Infinities become strings, and fields that are None are left out."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import is_dataclass
 from typing import Any
 
@@ -13,10 +13,18 @@ from markova_service.settings import Settings
 PIECE_ITEMS = 4096
 
 
+class _TooLong(Exception):
+    pass
+
+
 def write(result: Any, settings: Settings) -> bytes:
     """JSON for dataclasses, numpy arrays, lists of either, and plain values."""
+    try:
+        pieces: Iterable[bytes] = [_dump(_plain(result))]
+    except _TooLong:
+        pieces = _pieces(result)
     written, size = [], 0
-    for piece in _pieces(result):
+    for piece in pieces:
         written.append(piece)
         if (size := size + len(piece)) > settings.max_result_bytes:
             check_limit(settings, "max_result_bytes", size, "The result's size in bytes")
@@ -36,13 +44,28 @@ def _pieces(value: Any) -> Iterator[bytes]:
             yield from _pieces(item)
         yield b"]"
     elif is_dataclass(value):
-        fields = [(name, field) for name, field in vars(value).items() if field is not None]
-        for position, (name, field) in enumerate(fields):
-            yield f'{"," if position else "{"}"{name}":'.encode()
-            yield from _pieces(field)
+        opening = b"{"
+        for name, field in vars(value).items():
+            if field is not None:
+                yield opening + f'"{name}":'.encode()
+                yield from _pieces(field)
+                opening = b","
         yield b"}"
     else:
         yield _dump(value)
+
+
+def _plain(value: Any) -> Any:
+    """A small result as plain values, which one call can write."""
+    if isinstance(value, np.ndarray):
+        if value.size > PIECE_ITEMS:
+            raise _TooLong
+        return value.tolist()
+    if isinstance(value, list) and value and _has_parts(value[0]):
+        raise _TooLong
+    if hasattr(value, "__dataclass_fields__"):
+        return {name: _plain(field) for name, field in vars(value).items() if field is not None}
+    return value
 
 
 def _has_parts(value: Any) -> bool:

@@ -80,6 +80,8 @@ def choose_amounts(rewards: ArrayLike | None, costs: ArrayLike | None) -> tuple[
 
 
 def as_floats(name: str, array: ArrayLike) -> Floats:
+    if type(array) is np.ndarray and array.dtype == float and array.flags.carray:
+        return array
     try:
         return np.require(array, float, PLAIN)
     except (TypeError, ValueError, OverflowError):
@@ -90,6 +92,8 @@ def _nulls(given: Any, amounts: Floats) -> Flags:
     """None becomes NaN as a float, but a NaN that was computed by mistake must not pass for it."""
     if np.ma.isMaskedArray(given):
         return np.ma.getmaskarray(given)
+    if given is amounts:
+        return np.zeros(amounts.shape, bool)
     nulls: Flags = np.isnan(amounts)
     return np.equal(np.array(given, object), np.array(None)) if nulls.any() else nulls
 
