@@ -5,9 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from markova.compiled import kernel, to_int
+from markova.planning.chain import Chain, chain_of, row_times
 from markova.planning.dynamics import NONE, Dynamics
+from markova.planning.rows import AHEAD, expectation, expectations, fetch_row
 from markova.threads import in_parallel
 from markova.types import TINY, Floats, Indices, Integers
+
+# Skipping rows costs more than it saves if they average this many entries or fewer, or have few in all.
+SHORT, FEW = 4, 5000
 
 
 class Step(NamedTuple):
@@ -31,86 +36,48 @@ class Step(NamedTuple):
 class Backup:
     """Applies T again and again, and reads only the rows that can matter.
 
-    Since a row was last read, its expected value has risen by no more than the values have at most. A pair that
-    loses even so is skipped, which leaves the result just what it would be with every row read.
+    Since the last backup, no row's Pv has risen by more than the values have at most. A pair that loses even so is
+    not read, which leaves the result just what it would be with every row read.
     """
 
     def __init__(self, dynamics: Dynamics, discount: float) -> None:
         self._dynamics, self._discount = dynamics, discount
+        n_rows, n_entries = len(dynamics.first_entry) - 1, len(dynamics.successor)
         self._last = np.zeros(dynamics.n_states)
-        self._choice = np.full(dynamics.n_states, NONE)
-        self._rise = 0.0
-        self._expected = np.zeros(len(dynamics.first_entry) - 1)  # when last read, less the rise until then
-        self._shared = len(self._expected) < len(dynamics.row)
-        self._work = len(dynamics.row) * (
-            1 if self._shared else 1 + len(dynamics.successor) // (len(self._expected) or 1)
-        )
+        self._expected = np.zeros(n_rows)  # at least each row's Pv, and exactly that where it matters
+        self._favourite: Integers | None = None  # the pairs that are likely to win
+        self._followed: tuple[Chain, Integers] | None = None
+        short = n_entries <= SHORT * n_rows and n_rows <= 2 * len(dynamics.row)
+        self._reads_all = dynamics.shared or short or n_entries < FEW
+
+    def follow(self, choice: Integers) -> Chain:
+        """The chain of a policy that is likely to win the next backup. It may overwrite the last one returned."""
+        if self._followed is None or choice is not self._followed[1]:
+            self._followed = chain_of(self._dynamics, choice, self._followed), choice
+        self._favourite = choice
+        return self._followed[0]
 
     def __call__(self, values: Floats) -> Step:
-        dynamics = self._dynamics
+        dynamics, discount, expected = self._dynamics, self._discount, self._expected
+        favourite = np.full(len(values), NONE) if self._favourite is None else self._favourite
         rise, size, last_size = _compare(values, self._last)
-        known = self._shared or size == 0
-        if known:
-            self._rise = 0.0
-            if size:
-                expectations(dynamics, values, self._expected)
-            elif last_size:
-                self._expected.fill(0)
+        if not size:
+            expected.fill(0)
+        elif self._reads_all or self._favourite is None:
+            expectations(dynamics, values, expected)
         else:
-            self._rise += rise + 2 * dynamics.rounding * (size + last_size + abs(self._rise))
+            rise += 2 * dynamics.rounding * (size + last_size)
+            contenders = np.empty(len(dynamics.row), np.uint32)
+            arguments = (discount, values, size, rise, favourite, self.follow(favourite), expected, contenders)
+            in_parallel(_read_contenders, dynamics.first_pair, dynamics, *arguments, work=dynamics.size)
         after, choice = np.empty(len(values)), np.empty(len(values), np.int64)
-        state = (self._choice, self._expected, self._rise, known, size)
         parts = in_parallel(
-            _backup, dynamics.first_pair, dynamics, self._discount, values, *state, after, choice, work=self._work
+            _maximise, dynamics.first_pair, dynamics, discount, values, size, favourite, expected, after, choice
         )
         fall, gain, depth, highest, shortfall = parts[0] if len(parts) == 1 else map(max, *parts)
-        self._last, self._choice = values, choice
+        self._last, self._favourite = values, choice
         noise = dynamics.rounding * (size + max(depth, highest)) + dynamics.slack + TINY
         return Step(values, after, choice, -fall, gain, -depth, highest, noise, shortfall)
-
-
-def expectations(dynamics: Dynamics, values: Floats, expected: Floats) -> Floats:
-    """Fills `expected` with Pv, one number for each row."""
-    in_parallel(_expectations, dynamics.first_entry, dynamics, values, expected)
-    return expected
-
-
-def q_from(dynamics: Dynamics, discount: float, values: Floats) -> Floats:
-    """Q = r + γPv."""
-    expected = expectations(dynamics, values, np.empty(len(dynamics.first_entry) - 1))
-    return dynamics.reward + discount * expected[dynamics.row]
-
-
-def advantages(dynamics: Dynamics, discount: float, values: Floats) -> tuple[Floats, Floats]:
-    """r + γPv − v for each pair, and how far rounding may have moved it.
-
-    It sums differences of values, so the error follows their size and not that of the values.
-    """
-    advantage, error = np.empty(len(dynamics.row)), np.empty(len(dynamics.row))
-    work = len(dynamics.row) + len(dynamics.successor)
-    in_parallel(_advantages, dynamics.first_pair, dynamics, discount, values, advantage, error, work=work)
-    return advantage, error
-
-
-@kernel(reorders=True, inline=True)
-def dot(successor: Indices, probability: Floats, begin: int, end: int, values: Floats) -> float:
-    total = 0.0
-    for entry in range(begin, end):
-        total += probability[entry] * values[successor[entry]]
-    return total
-
-
-@kernel(inline=True)
-def expectation(dynamics: Dynamics, row: int, values: Floats) -> float:
-    return dot(
-        dynamics.successor, dynamics.probability, dynamics.first_entry[row], dynamics.first_entry[row + 1], values
-    )
-
-
-@kernel()
-def _expectations(start: int, stop: int, dynamics: Dynamics, values: Floats, expected: Floats) -> None:
-    for row in range(start, stop):
-        expected[row] = expectation(dynamics, row, values)
 
 
 @kernel()
@@ -122,44 +89,72 @@ def _compare(values: Floats, last: Floats) -> tuple[float, float, float]:
     return rise, size, last_size
 
 
+@kernel(inline=True)
+def _mark(dynamics: Dynamics, discount: float, size: float, favourite: int, expected: Floats) -> float:
+    """A Q-value below which a pair can neither beat nor tie with the last winner."""
+    if favourite == NONE:
+        return -np.inf
+    q: float = dynamics.reward[favourite] + discount * expected[dynamics.row[favourite]]
+    return q - 2 * (dynamics.rounding * (2 * abs(q) + size) + dynamics.slack)
+
+
 @kernel()
-def _backup(
+def _read_contenders(
     start: int,
     stop: int,
     dynamics: Dynamics,
     discount: float,
     values: Floats,
-    last_choice: Integers,
-    expected: Floats,
-    rise: float,
-    known: bool,
     size: float,
+    rise: float,
+    favourite: Integers,
+    chain: Chain,
+    expected: Floats,
+    contenders: Indices,
+) -> None:
+    """Reads the rows of the last winners and of the pairs that might reach them. Raises the others' Pv by `rise`."""
+    row, begin = dynamics.row, to_int(dynamics.first_pair[start])
+    end = begin
+    for state in range(start, stop):
+        winner, expects = favourite[state], 0.0
+        if winner != NONE:
+            expected[row[winner]] = expects = row_times(chain, state, values)
+        mark = _mark(dynamics, discount, size, winner, expected)
+        # They are listed first and read later, since a branch here would be mispredicted half the time.
+        for pair in range(dynamics.first_pair[state], dynamics.first_pair[state + 1]):
+            expected[row[pair]] = at_most = expected[row[pair]] + rise
+            contenders[np.uint64(end)] = pair
+            end += (dynamics.reward[pair] + discount * at_most >= mark) & (to_int(pair) != winner)
+        if winner != NONE:
+            expected[row[winner]] = expects
+    for place in range(begin, end):
+        fetch_row(dynamics, contenders[min(place + AHEAD, end - 1)])
+        expected[row[contenders[place]]] = expectation(dynamics, row[contenders[place]], values)
+
+
+@kernel()
+def _maximise(
+    start: int,
+    stop: int,
+    dynamics: Dynamics,
+    discount: float,
+    values: Floats,
+    size: float,
+    favourite: Integers,
+    expected: Floats,
     after: Floats,
     choice: Integers,
 ) -> tuple[float, float, float, float, float]:
-    """Returns the maxima of v − Tv, Tv − v, −Tv, Tv and the shortfall. `known` says that `expected` is current."""
-    reward, row, rounding, slack = dynamics.reward, dynamics.row, dynamics.rounding, dynamics.slack
+    """Returns the maxima of v − Tv, Tv − v, −Tv, Tv and the shortfall."""
     fall = gain = depth = highest = -np.inf
     shortfall = 0.0
     for state in range(start, stop):
-        # The last winner sets the mark that the others must be able to reach.
-        favourite, favourite_expects, mark = last_choice[state], 0.0, -np.inf
-        if favourite != NONE:
-            favourite_expects = expected[row[favourite]] if known else expectation(dynamics, row[favourite], values)
-            mark = reward[favourite] + discount * favourite_expects
-            mark -= 2 * (rounding * (2 * abs(mark) + size) + slack)
-        chosen, chosen_q, best = NONE, -np.inf, -np.inf
+        chosen, chosen_q, best = NONE, -np.inf, _mark(dynamics, discount, size, favourite[state], expected)
         for pair in range(dynamics.first_pair[state], dynamics.first_pair[state + 1]):
-            q = reward[pair] + discount * (expected[row[pair]] + rise)
-            if q < mark:
-                continue
-            if not known:
-                expects = favourite_expects if pair == favourite else expectation(dynamics, row[pair], values)
-                expected[row[pair]] = expects - rise
-                q = reward[pair] + discount * expects
-            if q > best:
-                best, mark = q, max(mark, q)
-                if q - chosen_q > rounding * (abs(q) + abs(reward[pair])) + slack:
+            q = dynamics.reward[pair] + discount * expected[dynamics.row[pair]]
+            if q >= best:
+                best = q
+                if q - chosen_q > dynamics.rounding * (abs(q) + abs(dynamics.reward[pair])) + dynamics.slack:
                     chosen, chosen_q = to_int(pair), q
         if chosen == NONE:
             best = chosen_q = 0.0
@@ -167,19 +162,3 @@ def _backup(
         fall, gain = max(fall, values[state] - best), max(gain, best - values[state])
         depth, highest, shortfall = max(depth, -best), max(highest, best), max(shortfall, best - chosen_q)
     return fall, gain, depth, highest, shortfall
-
-
-@kernel()
-def _advantages(
-    start: int, stop: int, dynamics: Dynamics, discount: float, values: Floats, advantage: Floats, error: Floats
-) -> None:
-    for state in range(start, stop):
-        decay = (1 - discount) * values[state]
-        for pair in range(dynamics.first_pair[state], dynamics.first_pair[state + 1]):
-            row, drift, spread = dynamics.row[pair], 0.0, 0.0
-            for entry in range(dynamics.first_entry[row], dynamics.first_entry[row + 1]):
-                term = dynamics.probability[entry] * (values[dynamics.successor[entry]] - values[state])
-                drift += term
-                spread += abs(term)
-            advantage[pair] = dynamics.reward[pair] + discount * drift - decay
-            error[pair] = dynamics.rounding * (abs(dynamics.reward[pair]) + spread + abs(decay)) + dynamics.slack

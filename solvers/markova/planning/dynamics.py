@@ -21,17 +21,23 @@ class Dynamics(NamedTuple):
 
     first_pair: Indices
     reward: Floats  # for each pair
-    row: Indices  # for each pair; pairs with the same probabilities may share one
+    row: Indices  # for each pair
     first_entry: Indices  # for each row
     successor: Indices
     probability: Floats
     # A computed Q-value is off by at most `rounding` times the size of the numbers in it, plus `slack`.
     rounding: float
     slack: float
+    shared: bool = False  # whether any row serves several pairs
 
     @property
     def n_states(self) -> int:
         return len(self.first_pair) - 1
+
+    @property
+    def size(self) -> int:
+        """About how many entries the pairs have between them."""
+        return len(self.row) * len(self.successor) // max(len(self.first_entry) - 1, 1)
 
     @property
     def terminal(self) -> Flags:
@@ -83,7 +89,9 @@ def compact_dynamics_of(model: Model) -> Dynamics:
         return dynamics
     first_entry, entries = entries_of(dynamics, originals)
     successor, probability = dynamics.successor[entries], dynamics.probability[entries]
-    return dynamics._replace(row=row, first_entry=first_entry, successor=successor, probability=probability)
+    return dynamics._replace(
+        row=row, first_entry=first_entry, successor=successor, probability=probability, shared=True
+    )
 
 
 def under_policy(dynamics: Dynamics, pair_probability: Floats) -> Dynamics:
@@ -119,7 +127,7 @@ def entries_of(dynamics: Dynamics, rows: Indices) -> tuple[Indices, Integers]:
 
 
 def _rounding(first_entry: Indices) -> float:
-    """A row of k entries costs kε/2 to sum and kε through its probabilities. The mean reward and the rest cost 12ε."""
+    """A row of k entries costs kε/2 to sum and kε in its probabilities. The mean reward and the rest cost 12ε."""
     return (2 * _widest(first_entry) + 12) * EPSILON
 
 

@@ -11,8 +11,9 @@ from numpy.typing import ArrayLike
 
 from markova.errors import Fault, InvalidInput
 from markova.model import Model, Policy, policy_probabilities
-from markova.planning.backup import Backup, Step, q_from
+from markova.planning.backup import Backup, Step
 from markova.planning.dynamics import dynamics_of
+from markova.planning.rows import q_from
 from markova.types import Floats, Label
 
 

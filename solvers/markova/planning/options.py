@@ -20,17 +20,16 @@ SolveMethod = Literal[
 EvaluateMethod = Literal["auto", "linear_system", "iteration"]
 Extra = Literal["q_values", "iterates"]
 
-_ENDLESS: tuple[Criterion, ...] = ("discounted", "total")
 APPLIES_TO: dict[str, tuple[Criterion, ...]] = {
     "auto": ("discounted", "finite_horizon", "total", "average"),
-    "value_iteration": _ENDLESS,
-    "q_iteration": _ENDLESS,
-    "policy_iteration": _ENDLESS,
-    "q_policy_iteration": _ENDLESS,
-    "modified_policy_iteration": _ENDLESS,
+    "value_iteration": ("discounted", "total"),
+    "q_iteration": ("discounted", "total"),
+    "policy_iteration": ("discounted",),
+    "q_policy_iteration": ("discounted",),
+    "modified_policy_iteration": ("discounted",),
     "backward_induction": ("finite_horizon",),
-    "linear_system": _ENDLESS,
-    "iteration": (*_ENDLESS, "finite_horizon"),
+    "linear_system": ("discounted", "total"),
+    "iteration": ("discounted", "finite_horizon", "total"),
 }
 
 
@@ -54,7 +53,7 @@ class PlanOptions(Options):
     """Stops the run after about this long, with the best answer so far."""
     initial_values: StateValuesOption | None = None
     """The values to start from. States left out start from 0."""
-    include: list[Extra] = Field([])
+    include: list[Extra] = Field([], fail_fast=True)
     """Extra fields for the result. `iterates` needs a named method."""
 
     @property
@@ -64,6 +63,10 @@ class PlanOptions(Options):
         if self.horizon is not None:
             return "finite_horizon"
         return "total" if self.discount == 1 else "discounted"
+
+    @property
+    def discount_factor(self) -> float:
+        return 1.0 if self.discount is None else self.discount
 
     @model_validator(mode="after")
     def _refuse_conflicts(self) -> Self:
@@ -84,8 +87,8 @@ class PlanOptions(Options):
             faults.add(("method",), f"{self.method} does not apply to the {criterion} criterion. Use auto.")
         if self.initial_values is not None and self.horizon is not None:
             faults.add(("initial_values",), "A horizon is solved backwards from its end. Use final_values.")
-        if self.initial_values is not None and self.method == "linear_system":
-            faults.add(("initial_values",), "linear_system does not iterate, so it takes no initial_values.")
+        if self.initial_values is not None and (self.method == "linear_system" or self.average):
+            faults.add(("initial_values",), "This method does not start from values, so it takes no initial_values.")
         if "iterates" in self.include and self.horizon is not None:
             faults.add(("include",), "With a horizon the iterates are values_by_stage, which is always returned.")
         elif "iterates" in self.include and self.method == "auto":
@@ -103,8 +106,9 @@ class SolveOptions(PlanOptions):
     def _find_conflicts(self, faults: Faults) -> None:
         super()._find_conflicts(faults)
         if self.initial_policy is not None:
-            if self.horizon is not None or self.method in ("value_iteration", "q_iteration"):
-                faults.add(("initial_policy",), "This method starts from values, so it takes no initial_policy.")
+            if self.criterion != "discounted" or self.method in ("value_iteration", "q_iteration"):
+                detail = "initial_policy applies to auto and the policy iterations, with a discount below 1."
+                faults.add(("initial_policy",), detail)
             elif self.initial_values is not None and self.method != "modified_policy_iteration":
                 faults.add(("initial_policy",), "Start from either initial_policy or initial_values, not both.")
         if self.evaluation_sweeps is not None and self.method != "modified_policy_iteration":

@@ -1,9 +1,11 @@
 """Puts an answer back into the caller's labels and signs."""
 
+import numpy as np
+
 from markova.model import Model
-from markova.planning.backup import q_from
 from markova.planning.dynamics import dynamics_of
 from markova.planning.options import PlanOptions, SolveOptions
+from markova.planning.rows import pair_expectations, q_from
 from markova.planning.run import Answer, Run
 from markova.planning.solution import Iterates, QValues, Solution
 from markova.planning.textbook import Lesson
@@ -34,16 +36,15 @@ def present(model: Model, options: PlanOptions, run: Run, answer: Answer, lesson
         solution.policy, solution.policy_loss_bound = actions(answer.choice), answer.loss_bound
     if model.start is not None:
         starts = model.start > 0
-        solution.start_value = float((model.start[starts] * solution.values[starts]).sum())
+        with np.errstate(invalid="ignore"):
+            solution.start_value = float((model.start[starts] * solution.values[starts]).sum())
     if answer.bias is not None:
         solution.bias = amounts(answer.bias)
     if answer.values_by_stage is not None and answer.choice_by_stage is not None:
         solution.values_by_stage = amounts(answer.values_by_stage)
         solution.policy_by_stage = actions(answer.choice_by_stage) if solving else None
     if "q_values" in options.include:
-        q = q_from(
-            model.derived(dynamics_of), 1.0 if options.discount is None else options.discount, answer.next_values
-        )
+        q = _q_values(model, options, answer)
         solution.q_values = QValues(model.states[model.state], model.actions[model.action], model.signed(q))
     if "iterates" in options.include and lesson is not None:
         solution.iterates = Iterates(
@@ -53,3 +54,16 @@ def present(model: Model, options: PlanOptions, run: Run, answer: Answer, lesson
             truncated=lesson.room < 0,
         )
     return solution
+
+
+def _q_values(model: Model, options: PlanOptions, answer: Answer) -> Floats:
+    dynamics = model.derived(dynamics_of)
+    q = q_from(dynamics, options.discount_factor, answer.next_values)
+    if options.average:
+        # What is earned above the state's gain, in all. That is without limit if the action changes the gain.
+        gain = answer.values[model.state]
+        change = pair_expectations(dynamics, answer.values) - gain
+        doubt = 2 * answer.error_bound + dynamics.rounding * answer.size
+        return np.where(abs(change) > doubt, np.copysign(np.inf, change), q - gain)
+    # An optimal policy passes over a gamble between the two infinities only if it loses on average.
+    return np.where(np.isnan(q), -np.inf, q) if isinstance(options, SolveOptions) else q

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from markova.planning.options import PlanOptions
 from markova.planning.solution import Status, Trace
-from markova.types import Floats, Integers
+from markova.types import Flags, Floats, Integers
 
 TRACE_ROWS = 500
 
@@ -25,6 +25,7 @@ class Answer(NamedTuple):
     bias: Floats | None = None
     values_by_stage: Floats | None = None
     choice_by_stage: Integers | None = None
+    good: Flags | None = None  # with no discount, all the pairs that the loss bound covers
 
 
 class Run:
@@ -36,6 +37,10 @@ class Run:
         self._stride = 1
         self._stopped = False
         self.iterations = 0
+
+    def aside(self) -> "Run":
+        """A run for a side question, which shares only this one's time."""
+        return Run(PlanOptions(average=True), self.interrupted)
 
     def tolerance(self, size: float) -> float:
         return self._options.tolerance or max(1e-6, 1e-9 * size)
@@ -80,15 +85,16 @@ class Run:
 
 
 class Stall:
-    """Tells when rounding is all that keeps a residual from shrinking."""
+    """Tells when a residual will shrink no more."""
 
-    def __init__(self) -> None:
+    def __init__(self, longest_idle: float = inf) -> None:
+        self._longest_idle = longest_idle
         self._least, self._count, self._improved = inf, 0, 0
 
     def __call__(self, residual: float, noise: float, steps: float) -> bool:
-        """Each iteration adds up to `noise`, and it can pile up over `steps` of them."""
+        """Rounding adds up to `noise` in each iteration, and it can pile up over `steps` of them."""
         self._count += 1
         if residual < self._least:
             self._least, self._improved = residual, self._count
-        idle = self._count - self._improved > 2 + self._count // 4
-        return residual <= noise / 16 or (idle and residual <= noise * steps)
+        idle = self._count - self._improved - self._count // 4
+        return residual <= noise / 16 or idle > (2 if residual <= noise * steps else self._longest_idle)

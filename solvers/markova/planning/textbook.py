@@ -5,9 +5,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from markova.planning.backup import Backup, Step, q_from
+from markova.planning.backup import Backup, Step
+from markova.planning.chain import Chain, chain_of, sweep
 from markova.planning.dynamics import Dynamics, under_policy
-from markova.planning.search.chain import Chain, chain_of, sweep
+from markova.planning.rows import q_from
+from markova.planning.run import Stall
 from markova.planning.search.evaluation import Evaluator
 from markova.types import EPSILON, Floats, Integers
 
@@ -34,10 +36,16 @@ class Lesson:
             q = None if on_q is None else q_from(self.dynamics, self.discount, on_q)
             self.iterates.append((values, choice, q))
 
+    def start(self) -> Floats:
+        """The given values, or those of the given policy."""
+        if self.policy is None:
+            return self.values
+        return _solve_exactly(self.first_chain(Backup(self.dynamics, self.discount)), self, self.values)
+
     def first_chain(self, backup: Backup) -> Chain:
         """That of the given policy, or else of the one that is greedy for the given values."""
         if self.policy is None:
-            return chain_of(self.dynamics, backup(self.values).choice)
+            return backup.follow(backup(self.values).choice)
         fixed = under_policy(self.dynamics, self.policy)
         return chain_of(fixed, fixed.first_choice)
 
@@ -63,7 +71,7 @@ def policy_iteration(lesson: Lesson, on_q: bool = False) -> Iterator[Step]:
         yield step
         if choice is not None and np.array_equal(choice, step.choice):
             return
-        chain, choice = chain_of(lesson.dynamics, step.choice), step.choice
+        chain, choice = backup.follow(step.choice), step.choice
 
 
 def modified_policy_iteration(lesson: Lesson) -> Iterator[Step]:
@@ -78,12 +86,12 @@ def modified_policy_iteration(lesson: Lesson) -> Iterator[Step]:
         step = backup(values)
         lesson.show(values, step.choice)
         yield step
-        chain = chain_of(lesson.dynamics, step.choice)
+        chain = backup.follow(step.choice)
 
 
 def _solve_exactly(chain: Chain, lesson: Lesson, values: Floats) -> Floats:
     """To the limit of rounding. A large system is solved iteratively, as its LU factors may not fit in memory."""
-    evaluate, discount = Evaluator(lesson.discount, lesson.interrupted), lesson.discount
+    evaluate, discount = Evaluator(len(values), lesson.discount, lesson.interrupted, patience=0), lesson.discount
     for accuracy in (1e-6, 4 * EPSILON):
         size = max(np.abs(chain.reward).max(), np.abs(values).max())
         values = evaluate(chain, values, accuracy * size)
@@ -92,6 +100,17 @@ def _solve_exactly(chain: Chain, lesson: Lesson, values: Floats) -> Floats:
         if discount < 1 and not lesson.dynamics.terminal.any():
             values = values + (residual.min() + residual.max()) / 2 / (1 - discount)
     return values
+
+
+def steps(method: str, lesson: Lesson) -> Iterator[Step]:
+    """The method's steps, until they get no better."""
+    discount, n = lesson.discount, lesson.dynamics.n_states
+    # With no discount the residual may stay put while news crosses the model, or cycle for ever.
+    stalled, lifetime = (Stall(), 1 / (1 - discount)) if discount < 1 else (Stall(1000 + 2 * n), 1e6)
+    for step in METHODS[method](lesson):
+        yield step
+        if stalled(step.span, step.noise, lifetime):
+            return
 
 
 METHODS: dict[str, Callable[[Lesson], Iterator[Step]]] = {

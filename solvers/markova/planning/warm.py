@@ -3,17 +3,28 @@
 import numpy as np
 
 from markova.model import from_arrays, from_table
+from markova.planning.chain import chain_of
+from markova.planning.dynamics import dynamics_of
 from markova.planning.planner import evaluate, solve
+from markova.planning.search.direct import widest_front
 
 
 def warm_up() -> None:
     """Solves small models that between them take every compiled path."""
-    from_arrays([[[1.0]]], rewards=[[0.0]], axes="state,action,next_state")
-    # A walk round a ring mixes slowly, and its states can share rows by jumping.
     n, n_actions = 200, 51
     state, action, side = (axis.ravel() for axis in np.indices((n, n_actions, 2)))
-    columns = {"state": state, "action": action, "next_state": (state + action + 2 * side - 1) % n}
-    ring = from_table(columns | {"probability": side / 2 + 0.25, "reward": state / n - action})
-    solve(ring, discount=0.99, tolerance=1e-30, include=["q_values"])
-    coin = from_table({"state": [0], "action": [0], "next_state": [0], "reward": [1]})
-    evaluate(coin, {0: 0}, discount=0.5, method="linear_system")
+    # A walk round a ring mixes slowly, and its jumps share rows.
+    ring = {"state": state, "action": action, "next_state": (state + action + 2 * side - 1) % n}
+    ring |= {"probability": side / 2 + 0.25, "reward": state / n - 100 * action}
+    solve(from_table(ring), discount=0.9999)
+
+    dense = from_arrays(np.full((40, 4, 40), 1 / 40), rewards=np.eye(40, 4), axes="state,action,next_state")
+    solve(dense, horizon=2)
+    evaluate(dense, dict.fromkeys(range(40), 0), average=True)
+
+    loop = {"state": [0, 0, 1, 1], "action": [0, 1, 0, 1], "next_state": [1, 2, 0, 1], "reward": [0, -1, 0, -1]}
+    solve(from_table(loop, terminal_states=[2]), discount=1)
+
+    # Only a chain that resists everything else comes here.
+    dynamics = dense.derived(dynamics_of)
+    widest_front(chain_of(dynamics, dynamics.first_choice), np.arange(40, dtype=np.uint32))

@@ -7,8 +7,8 @@ import numpy as np
 from markova.planning.backup import Step
 from markova.planning.criteria.refinement import refined
 from markova.planning.dynamics import Dynamics
-from markova.planning.run import Answer, Run, Stall
-from markova.planning.search import search
+from markova.planning.run import Answer, Run
+from markova.planning.search import Evaluator, search
 from markova.types import EPSILON, Flags, Floats
 
 
@@ -39,12 +39,8 @@ def answers(dynamics: Dynamics, discount: float, run: Run, start: Floats | Itera
         return 1.8 * (1 - discount) * run.tolerance(size / 2)
 
     def certified(dynamics: Dynamics, start: Floats | Iterator[Step]) -> Iterator[Answer]:
-        stalled = Stall()
-        for step in (
-            search(dynamics, discount, start, enough, run.interrupted) if isinstance(start, np.ndarray) else start
-        ):
-            yield certify(step, discount, terminal)
-            if stalled(step.span, step.noise, 1 / (1 - discount)):
-                return
+        if isinstance(start, np.ndarray):
+            start = search(dynamics, Evaluator(dynamics.n_states, discount, run.interrupted), start, enough)
+        return (certify(step, discount, terminal) for step in start)
 
     return refined(certified(dynamics, start), dynamics, discount, lambda d: certified(d, np.zeros(d.n_states)))

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterator
 from math import inf
 
-from markova.planning.backup import advantages
 from markova.planning.dynamics import Dynamics
+from markova.planning.rows import advantages
 from markova.planning.run import Answer
 from markova.types import EPSILON, Floats
 
@@ -38,4 +38,5 @@ def _corrected(base: Floats, correction: Answer) -> Answer:
     values = base + correction.values
     size = float(abs(values).max())
     error_bound = correction.error_bound + EPSILON * size
-    return Answer(values, correction.choice, error_bound, correction.loss_bound, size, base + correction.next_values)
+    next_values = base + correction.next_values
+    return correction._replace(values=values, error_bound=error_bound, size=size, next_values=next_values)

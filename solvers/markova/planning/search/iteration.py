@@ -3,27 +3,59 @@
 from collections.abc import Callable, Iterator
 from math import inf
 
+import numpy as np
+
 from markova.planning.backup import Backup, Step
 from markova.planning.dynamics import Dynamics
-from markova.planning.search.chain import chain_of
+from markova.planning.run import Stall
 from markova.planning.search.evaluation import Evaluator, centred
-from markova.types import Floats
+from markova.planning.search.improve import improve_in_order
+from markova.planning.search.order import stranded
+from markova.types import Floats, Integers
+
+# A policy is evaluated until its residual is at most this share of what it was.
+SHARE = 0.03
+# A search that has set no record for this many iterations is going round in circles.
+LONGEST_IDLE = 300
 
 
 def search(
     dynamics: Dynamics,
-    discount: float,
+    evaluate: Evaluator,
     values: Floats,
     enough: Callable[[Step], float],
-    interrupted: Callable[[], bool],
+    ending: Integers | None = None,
 ) -> Iterator[Step]:
-    """Backups of ever better values, without end. `enough` gives the residual span that would satisfy the caller."""
-    backup, evaluate = Backup(dynamics, discount), Evaluator(discount, interrupted)
-    target = inf
+    """Backups of ever better values, until rounding allows no better. `enough` is the span that the caller needs.
+
+    With no discount, a policy that never ends has no values. Give one that does end if there are such policies:
+    it is followed wherever an improvement would loop.
+    """
+    discount = evaluate.discount
+    backup, stalled = Backup(dynamics, discount), Stall(LONGEST_IDLE)
+    share, last_span, policy = SHARE, inf, ending
+    swept = evaluate.work
     while True:
         step = backup(values)
         yield step
-        # The target always falls, so at worst this becomes exact policy iteration, which ends.
-        target = min(0.03 * step.span, 0.8 * target)
-        chain = chain_of(dynamics, step.choice)
-        values = centred(evaluate(chain, step.after, max(target, enough(step) / 2, step.noise / 8)))
+        values, choice = step.after, step.choice
+        changed = 1.0 if policy is None else np.count_nonzero(choice != policy) / len(choice)
+        settled = not changed and evaluate.thorough
+        if stalled(step.span, step.noise, inf if settled else 1e6 if discount == 1 else 1 / (1 - discount)):
+            return
+
+        # A backup carries news one step, and a sweep all the way. It may take as long as the evaluations have.
+        if changed and evaluate.order is not None and evaluate.work - swept >= 2 * dynamics.size:
+            swept, values, choice = evaluate.work, values.copy(), choice.copy()
+            gain = 0.0 if dynamics.terminal.any() else float(np.median(step.after - step.before))
+            for order in (evaluate.order[::-1].copy(), evaluate.order):
+                improve_in_order(dynamics, discount, gain, order, values, choice)
+        chain = backup.follow(choice)
+        if ending is not None and policy is not None and (looping := stranded(chain)).any():
+            choice = np.where(looping, policy, choice)
+            chain = backup.follow(choice)
+
+        # Rough values can send policies round in circles, so each setback moves this towards exact policy iteration.
+        share, last_span, policy = share if step.span < last_span else 0.7 * share, step.span, choice
+        target = max(min(share, changed) * step.span, enough(step) / 2, step.noise / 32)
+        values = centred(evaluate(chain, values, target, changed))

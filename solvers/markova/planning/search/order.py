@@ -3,8 +3,8 @@
 import numpy as np
 
 from markova.compiled import kernel, to_int
-from markova.planning.search.chain import Chain
-from markova.types import Floats, Indices
+from markova.planning.chain import Chain
+from markova.types import Flags, Floats, Indices
 
 LEVELS = 8
 
@@ -82,3 +82,21 @@ def flow_order(chain: Chain, values: Floats) -> Indices:
                 tail[reached] += 1
                 top = max(top, reached)
     return order
+
+
+@kernel(allocates=True)
+def stranded(chain: Chain) -> Flags:
+    """The states from which the chain cannot reach a terminal state."""
+    first, source, _, _ = _predecessors(chain)
+    lost, queue, tail = np.empty(len(chain.reward), np.bool_), np.empty(len(chain.reward), np.uint32), 0
+    for state in range(len(lost)):
+        lost[state] = chain.first[state] < chain.first[state + 1]
+        if not lost[state]:
+            queue[tail], tail = state, tail + 1
+    for head in range(len(lost)):
+        if head == tail:
+            break
+        for edge in range(first[queue[head]], first[queue[head] + 1]):
+            if lost[source[edge]]:
+                lost[source[edge]], queue[tail], tail = False, source[edge], tail + 1
+    return lost

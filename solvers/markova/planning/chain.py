@@ -1,0 +1,88 @@
+"""The Markov chain of a deterministic policy."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from markova.compiled import kernel, to_int
+from markova.planning.dynamics import NONE, Dynamics
+from markova.planning.rows import AHEAD, dot, fetch_row
+from markova.threads import in_parallel
+from markova.types import Floats, Indices, Integers
+
+
+class Chain(NamedTuple):
+    """A reward and a row for each state. A terminal state's row is empty.
+
+    The rows are copies, because reading them side by side is several times faster than picking them from a model.
+    """
+
+    reward: Floats
+    first: Indices
+    successor: Indices
+    probability: Floats
+
+
+def chain_of(dynamics: Dynamics, choice: Integers, earlier: tuple[Chain, Integers] | None = None) -> Chain:
+    """Given an `earlier` chain and its choice, overwrites just the rows that differ, if they fit."""
+    chain, held = earlier if earlier and _fits(dynamics, choice, *earlier) else _allocate(dynamics, choice)
+    in_parallel(_copy_rows, chain.first, dynamics, choice, held, chain)
+    return chain
+
+
+def sweep(chain: Chain, discount: float, values: Floats) -> tuple[Floats, float]:
+    """r + γPv, and the span of its change from v."""
+    after = np.empty(len(values))
+    parts = in_parallel(_sweep, chain.first, chain, discount, values, after)
+    fall, gain = parts[0] if len(parts) == 1 else map(max, *parts)
+    return after, fall + gain
+
+
+@kernel(inline=True)
+def row_times(chain: Chain, state: int, values: Floats) -> float:
+    return dot(chain.successor, chain.probability, chain.first[state], chain.first[state + 1], values)
+
+
+@kernel(inline=True)
+def _size(dynamics: Dynamics, pair: int) -> int:
+    row = dynamics.row[pair]
+    return to_int(dynamics.first_entry[row + 1] - dynamics.first_entry[row])
+
+
+@kernel()
+def _fits(dynamics: Dynamics, choice: Integers, chain: Chain, held: Integers) -> bool:
+    for state in range(len(choice)):
+        if choice[state] != held[state] and _size(dynamics, choice[state]) != _size(dynamics, held[state]):
+            return False
+    return len(choice) == len(chain.reward)
+
+
+@kernel(allocates=True)
+def _allocate(dynamics: Dynamics, choice: Integers) -> tuple[Chain, Integers]:
+    n, size = len(choice), 0
+    first = np.zeros(n + 1, np.uint32)
+    for state in range(n):
+        size += 0 if choice[state] == NONE else _size(dynamics, choice[state])
+        first[state + 1] = size
+    return Chain(np.zeros(n), first, np.empty(size, np.uint32), np.empty(size)), np.full(n, NONE)
+
+
+@kernel()
+def _copy_rows(start: int, stop: int, dynamics: Dynamics, choice: Integers, held: Integers, chain: Chain) -> None:
+    for state in range(start, stop):
+        if choice[state] != held[state]:
+            fetch_row(dynamics, max(choice[min(state + AHEAD, stop - 1)], 0))
+            chain.reward[state] = dynamics.reward[choice[state]]
+            source, target = dynamics.first_entry[dynamics.row[choice[state]]], chain.first[state]
+            for offset in range(chain.first[state + 1] - target):
+                chain.successor[target + offset] = dynamics.successor[source + offset]
+                chain.probability[target + offset] = dynamics.probability[source + offset]
+
+
+@kernel()
+def _sweep(start: int, stop: int, chain: Chain, discount: float, values: Floats, after: Floats) -> tuple[float, float]:
+    fall = gain = -np.inf
+    for state in range(start, stop):
+        after[state] = chain.reward[state] + discount * row_times(chain, state, values)
+        fall, gain = max(fall, values[state] - after[state]), max(gain, after[state] - values[state])
+    return fall, gain

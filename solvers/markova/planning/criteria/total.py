@@ -1,0 +1,136 @@
+"""The expected total reward: the limit of the n-step sum.
+
+The graph settles which states are worth an infinity. Loops that cost nothing are shrunk to a state that may stop,
+which leaves a stopping problem.
+"""
+
+from collections.abc import Iterator
+from math import inf
+from typing import NoReturn
+
+import numpy as np
+
+from markova.errors import Fault, InvalidInput, quote_some
+from markova.planning.backup import Step
+from markova.planning.criteria import average
+from markova.planning.criteria.gains import best_loops, component_gains, greedy
+from markova.planning.criteria.stopping import Stopping
+from markova.planning.dynamics import NONE, Dynamics
+from markova.planning.rows import pair_expectations
+from markova.planning.run import Answer, Run
+from markova.planning.search import Evaluator
+from markova.planning.structure.components import end_components
+from markova.planning.structure.quotient import Quotient
+from markova.planning.structure.reachability import Graph
+from markova.types import EPSILON, Flags, Floats, Integers, Labels
+
+
+class Total:
+    """All that follows from the model alone, so that it can be kept for the next solve."""
+
+    def __init__(self, dynamics: Dynamics, labels: Labels, run: Run) -> None:
+        self._labels = labels
+        graph = self._graph = Graph(dynamics, run.interrupted)
+        reward, may_lose = dynamics.reward, bool((dynamics.reward < 0).any())
+        harmless = end_components(graph, reward >= 0)
+        earning = graph.first_of(harmless.inside & (reward > 0))
+        mines = harmless.holding(earning != NONE)
+        mining = np.where(earning != NONE, earning, graph.attract(earning != NONE, harmless.inside)[1])
+        if may_lose and (reward > 0).any():
+            mines, mining = self._with_mixed_loops(mines, mining, run)
+
+        # A state that cannot surely get to a place where losses stop is worth −∞.
+        safe, allowed = np.ones(dynamics.n_states, bool), np.ones(len(reward), bool)
+        if may_lose:
+            safe, allowed = graph.attract_surely(dynamics.terminal | harmless.members | mines)
+        rich, towards_mine = graph.attract(mines, allowed)
+        if mines.any() and not safe.all():
+            self._refuse_gambles(mines, safe, rich, allowed, run)
+
+        self._finite = safe & ~rich
+        self._infinities = np.where(rich, inf, -inf)
+        self._endless_choice = np.where(mines, mining, np.where(rich, towards_mine, dynamics.first_choice))
+        free = harmless.only(graph, harmless.members & self._finite)
+        self._quotient = Quotient(graph, allowed & self._finite[graph.state], free, np.zeros(free.number), dynamics)
+        self._stopping = Stopping(self._quotient.dynamics, run.interrupted, may_lose)
+
+    def solve(self, run: Run, initial_values: Floats | None) -> Answer:
+        values = None if initial_values is None else self._quotient.lowered(initial_values)
+        answer = run.follow(self._stopping.answers(run.tolerance, run.interrupted, values))
+        if answer.error_bound == inf and run.exhausted() and not run.interrupted():
+            evaluate = Evaluator(len(answer.values), 1.0, run.interrupted)
+            answer = self._stopping.certify(self._stopping.dynamics, answer, evaluate)
+        return self._lifted(answer)
+
+    def grade(self, steps: Iterator[Step], run: Run) -> Iterator[Answer]:
+        """A named method's answers, bounded by their distance from a certified one.
+
+        With no discount, a small residual says little, and sweeps can even settle on values that no policy earns.
+        """
+        if not self._finite.all():
+            self._refuse(
+                "method", ~self._finite, "These states have infinite values, which sweeps never reach: {}. Use auto."
+            )
+        for reference in self._stopping.answers(lambda size: run.tolerance(size) / 100, run.interrupted):
+            if reference.error_bound <= run.tolerance(reference.size) / 100 or run.interrupted():
+                break
+        reference = self._lifted(reference)
+        for step in steps:
+            distance = abs(step.after - reference.values)
+            bound = (reference.error_bound + float(distance.max())) * (1 + 2 * EPSILON)
+            answer = Answer(step.after, step.choice, bound, inf, max(-step.lowest, step.highest), step.before)
+            # A greedy policy may loop on a tie, so the one that is known to attain the values is returned.
+            yield (
+                answer._replace(choice=reference.choice, loss_bound=reference.loss_bound)
+                if run.accepts(answer)
+                else answer
+            )
+        if (wrong := distance > reference.error_bound + 1e-6 * (1 + reference.size)).any():
+            self._refuse(
+                "method", wrong, "Sweeps do not reach the total from these initial values, in the states {}. Use auto."
+            )
+
+    def _lifted(self, answer: Answer) -> Answer:
+        assert answer.good is not None
+        values = np.where(self._finite, answer.values[self._quotient.node], self._infinities)
+        choice = np.where(self._finite, self._quotient.policy(answer.good), self._endless_choice)
+        return answer._replace(values=values, choice=choice, next_values=values)
+
+    def _with_mixed_loops(self, mines: Flags, mining: Integers, run: Run) -> tuple[Flags, Integers]:
+        """Loops with both gains and losses are judged by their mean."""
+        graph, reward = self._graph, self._graph.dynamics.reward
+        loops = end_components(graph, np.ones(len(reward), bool))
+        mixed = loops.only(graph, loops.holding(graph.state[loops.inside & (reward > 0)]) & ~loops.holding(mines))
+        if not mixed.number:
+            return mines, mining
+        for round_, gains in enumerate(component_gains(graph, reward, mixed, run.interrupted)):
+            if ((gains.low > 0) | (gains.high < 0)).all():
+                break
+            graph.check_time(round_)
+        level = np.append((gains.low <= 0) & (gains.high >= 0), False)[mixed.of_state]
+        if level.any():
+            best = best_loops(graph, gains, 100 * gains.width, run.interrupted)
+            swinging = best.holding(graph.state[best.inside & (reward != 0)]) & level
+            if swinging.any():
+                detail = (
+                    "The states {} form a loop whose amounts are not all 0 but average 0, so their sum has no limit."
+                )
+                self._refuse("discount", swinging, detail + " Use a discount below 1, or average: true.")
+        gaining = np.append(gains.low > 0, False)[mixed.of_state]
+        return mines | gaining, np.where(gaining, greedy(graph, gains), mining)
+
+    def _refuse_gambles(self, mines: Flags, safe: Flags, rich: Flags, allowed: Flags, run: Run) -> None:
+        """A gamble between the two infinities has no value. It can be passed over only if it loses on average."""
+        graph, dynamics = self._graph, self._graph.dynamics
+        hopeful, _ = graph.attract(mines, np.ones(len(allowed), bool))
+        gambling = hopeful & ~safe
+        if not gambling.any() and (hopeful & ~rich).any():
+            gain = average.solve(dynamics, run.aside())
+            gambles = ~allowed & ~rich[graph.state] & (pair_expectations(dynamics, rich.astype(float)) > 0)
+            gambling[graph.state[gambles & (pair_expectations(dynamics, gain.values) >= -gain.error_bound)]] = True
+        if gambling.any():
+            detail = "From the states {} the best policy risks both an infinite gain and an infinite loss."
+            self._refuse("discount", gambling, detail + " Use a discount below 1, or average: true.")
+
+    def _refuse(self, option: str, states: Flags, detail: str) -> NoReturn:
+        raise InvalidInput(Fault((option,), detail.format(quote_some(self._labels[states[: len(self._labels)]]))))

@@ -1,0 +1,99 @@
+"""Products of the transition rows with a vector of values."""
+
+import numpy as np
+
+from markova.compiled import kernel, prefetch, to_int
+from markova.planning.dynamics import Dynamics
+from markova.threads import in_parallel
+from markova.types import Floats, Indices
+
+# How many rows ahead to prefetch
+AHEAD = 12
+
+
+def expectations(dynamics: Dynamics, values: Floats, expected: Floats) -> Floats:
+    """Fills `expected` with Pv, one number for each row."""
+    in_parallel(_expectations, dynamics.first_entry, dynamics, values, expected)
+    return expected
+
+
+def pair_expectations(dynamics: Dynamics, values: Floats) -> Floats:
+    """Pv, one number for each pair."""
+    return expectations(dynamics, values, np.empty(len(dynamics.first_entry) - 1))[dynamics.row]
+
+
+def q_from(dynamics: Dynamics, discount: float, values: Floats) -> Floats:
+    """Q = r + γPv."""
+    return dynamics.reward + discount * pair_expectations(dynamics, values)
+
+
+def advantages(dynamics: Dynamics, discount: float, values: Floats) -> tuple[Floats, Floats]:
+    """r + γPv − v for each pair, and how far rounding may have moved it.
+
+    It sums differences of values, so the error follows their size and not that of the values.
+    """
+    advantage, error = np.empty(len(dynamics.row)), np.empty(len(dynamics.row))
+    in_parallel(_advantages, dynamics.first_pair, dynamics, discount, values, advantage, error, work=dynamics.size)
+    return advantage, error
+
+
+def maxima(dynamics: Dynamics, per_pair: Floats) -> Floats:
+    """The largest of each state's numbers, and 0 for a terminal state."""
+    return _maxima(dynamics.first_pair, per_pair)
+
+
+@kernel(allocates=True)
+def _maxima(first: Indices, numbers: Floats) -> Floats:
+    largest = np.zeros(len(first) - 1)
+    for group in range(len(largest)):
+        if first[group] < first[group + 1]:
+            best = -np.inf
+            for item in range(first[group], first[group + 1]):
+                best = max(best, numbers[item])
+            largest[group] = best
+    return largest
+
+
+@kernel(reorders=True, inline=True)
+def dot(successor: Indices, probability: Floats, begin: int, end: int, values: Floats) -> float:
+    total = 0.0
+    for entry in range(begin, end):
+        total += probability[entry] * values[successor[entry]]
+    return total
+
+
+@kernel(inline=True)
+def expectation(dynamics: Dynamics, row: int, values: Floats) -> float:
+    first = dynamics.first_entry
+    return dot(dynamics.successor, dynamics.probability, first[row], first[row + 1], values)
+
+
+@kernel(inline=True)
+def fetch_row(dynamics: Dynamics, pair: int) -> None:
+    """Asks for a pair's row some time before it is read: rows picked here and there are never in the cache."""
+    entry = to_int(dynamics.first_entry[dynamics.row[pair]])
+    prefetch(dynamics.successor, entry)
+    prefetch(dynamics.probability, entry)
+    prefetch(dynamics.probability, entry + 8)
+
+
+@kernel()
+def _expectations(start: int, stop: int, dynamics: Dynamics, values: Floats, expected: Floats) -> None:
+    for row in range(start, stop):
+        expected[row] = expectation(dynamics, row, values)
+
+
+@kernel()
+def _advantages(
+    start: int, stop: int, dynamics: Dynamics, discount: float, values: Floats, advantage: Floats, error: Floats
+) -> None:
+    for state in range(start, stop):
+        decay = (1 - discount) * values[state]
+        for pair in range(dynamics.first_pair[state], dynamics.first_pair[state + 1]):
+            row, drift, spread = dynamics.row[pair], 0.0, 0.0
+            for entry in range(dynamics.first_entry[row], dynamics.first_entry[row + 1]):
+                term = dynamics.probability[entry] * (values[dynamics.successor[entry]] - values[state])
+                drift += term
+                spread += abs(term)
+            advantage[pair] = dynamics.reward[pair] + discount * drift - decay
+            error[pair] = dynamics.rounding * (abs(dynamics.reward[pair]) + spread + abs(decay)) + dynamics.slack

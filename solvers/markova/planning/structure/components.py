@@ -1,0 +1,108 @@
+"""End components: sets of states among which the process can be kept for ever (de Alfaro, 1997)."""
+
+from itertools import count
+from typing import NamedTuple
+
+import numpy as np
+
+from markova.compiled import kernel, to_int
+from markova.planning.dynamics import NONE, Dynamics
+from markova.planning.structure.reachability import Graph
+from markova.types import Flags, Indices, Integers
+
+
+class Components(NamedTuple):
+    of_state: Integers  # numbered from 0, and NONE outside them
+    inside: Flags  # the pairs that keep the process in its component
+    number: int
+
+    @property
+    def members(self) -> Flags:
+        members: Flags = self.of_state != NONE
+        return members
+
+    def holding(self, states: Flags | Indices) -> Flags:
+        """For each state, whether its component holds one of these."""
+        holds = np.zeros(self.number + 1, bool)
+        holds[self.of_state[states]] = True
+        holds[NONE] = False
+        return holds[self.of_state]
+
+    def only(self, graph: Graph, members: Flags) -> "Components":
+        """Those that these states make up."""
+        return _numbered(graph, self.of_state, self.inside & members[graph.state])
+
+
+def end_components(graph: Graph, allowed: Flags) -> Components:
+    """The largest end components that use only these pairs."""
+    dynamics, inside = graph.dynamics, allowed.copy()
+    nobody, label = np.zeros(dynamics.n_states, bool), np.zeros(dynamics.n_states, np.int64)
+    for round_ in count():
+        graph.check_time(round_)
+        graph.prune(inside, nobody)
+        if not inside.any():
+            break
+        label, _ = strong_components(dynamics, inside)
+        if not label.any() or not _drop_leaving(dynamics, graph.state, label, inside):
+            break
+    return _numbered(graph, label, inside)
+
+
+def _numbered(graph: Graph, label: Integers, inside: Flags) -> Components:
+    members = graph.first_of(inside) != NONE
+    used = np.zeros(len(label), bool)
+    used[label[members]] = True
+    return Components(np.where(members, (used.cumsum() - 1)[label], NONE), inside, int(np.count_nonzero(used)))
+
+
+@kernel(allocates=True)
+def strong_components(dynamics: Dynamics, allowed: Flags) -> tuple[Integers, Indices]:
+    """Tarjan's algorithm. Also the order in which the search left the states: successors first, but for cycles."""
+    n = len(dynamics.first_pair) - 1
+    label, finished = np.full(n, NONE), np.empty(n, np.uint32)
+    low = np.zeros(n, np.int64)  # 0 until visited; then the earliest open state known to be reachable, from 1
+    open_states = np.empty(n, np.uint32)
+    # The path of the search: each state on it, when it was opened, and its pair and entry to go on from.
+    path = np.empty((n, 4), np.int64)
+    n_open = n_finished = n_labels = 0
+    for root in range(n):
+        depth, visit = -1, root if not low[root] else NONE
+        while visit != NONE or depth >= 0:
+            if visit != NONE:
+                open_states[n_open], n_open, depth = visit, n_open + 1, depth + 1
+                low[visit] = n_open
+                path[depth, 0], path[depth, 1] = visit, n_open
+                path[depth, 2], path[depth, 3] = dynamics.first_pair[visit], 0
+            state, opened, pair, offset = path[depth, 0], path[depth, 1], path[depth, 2], path[depth, 3]
+            visit, least = NONE, low[state]
+            while visit == NONE and pair < dynamics.first_pair[state + 1]:
+                begin, end = dynamics.first_entry[dynamics.row[pair]], dynamics.first_entry[dynamics.row[pair] + 1]
+                for entry in range(to_int(begin) + offset, to_int(end) if allowed[pair] else 0):
+                    reach = low[dynamics.successor[entry]]
+                    if not reach:
+                        visit, offset = to_int(dynamics.successor[entry]), entry - to_int(begin)
+                        break
+                    least = min(least, reach)
+                else:
+                    pair, offset = pair + 1, 0
+            low[state], path[depth, 2], path[depth, 3] = least, pair, offset
+            if visit == NONE:
+                finished[n_finished], n_finished, depth = state, n_finished + 1, depth - 1
+                if least == opened:
+                    for place in range(opened - 1, n_open):
+                        label[open_states[place]], low[open_states[place]] = n_labels, n + 1
+                    n_open, n_labels = opened - 1, n_labels + 1
+    return label, finished
+
+
+@kernel()
+def _drop_leaving(dynamics: Dynamics, state: Indices, label: Integers, inside: Flags) -> bool:
+    dropped = False
+    for pair in range(len(state)):
+        if inside[pair]:
+            row = dynamics.row[pair]
+            for entry in range(dynamics.first_entry[row], dynamics.first_entry[row + 1]):
+                if label[dynamics.successor[entry]] != label[state[pair]]:
+                    inside[pair], dropped = False, True
+                    break
+    return dropped

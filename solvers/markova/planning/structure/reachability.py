@@ -1,0 +1,166 @@
+"""Which states can reach which, and by what actions."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from markova.compiled import kernel, to_int
+from markova.errors import MarkovaError
+from markova.planning.dynamics import NONE, Dynamics
+from markova.types import Flags, Indices, Integers
+
+# The rounds that a graph algorithm may take whatever the budget. Few models need more.
+FREE_ROUNDS = 8
+
+
+class OutOfTime(MarkovaError):
+    """The run was interrupted before the model's structure was known."""
+
+
+class Predecessors(NamedTuple):
+    """For each state, the pairs of other states that can lead to it."""
+
+    first: Indices
+    pair: Indices
+
+
+class Graph:
+    """Its methods take and give masks over the states and the pairs of `dynamics`."""
+
+    def __init__(self, dynamics: Dynamics, interrupted: Callable[[], bool]) -> None:
+        self.dynamics, self.state, self._interrupted = dynamics, dynamics.state, interrupted
+
+    @cached_property
+    def _predecessors(self) -> Predecessors:
+        return _predecessors(self.dynamics, self.state)
+
+    @cached_property
+    def _moves(self) -> Flags:
+        return _moves(self.dynamics, self.state)
+
+    def first_of(self, pairs: Flags) -> Integers:
+        """Each state's first pair among these."""
+        return _first_of(self.dynamics.first_pair, pairs)
+
+    def mask_of(self, choice: Integers) -> Flags:
+        pairs = np.zeros(len(self.state), bool)
+        pairs[choice[choice != NONE]] = True
+        return pairs
+
+    def attract(self, targets: Flags, allowed: Flags) -> tuple[Flags, Integers]:
+        """The states that have a chance to reach the targets by allowed pairs, and a policy that heads there."""
+        reached, choice = targets.copy(), np.full(len(targets), NONE)
+        if reached.any() and not reached.all():
+            _attract(self.dynamics, self.state, self._predecessors, allowed, reached, choice)
+        return reached, choice
+
+    def attract_surely(self, targets: Flags) -> tuple[Flags, Flags]:
+        """The states that can reach the targets with probability 1, and the pairs that never lead out of them."""
+        allowed = np.ones(len(self.state), bool)
+        for round_ in range(len(targets) + 1):
+            self.check_time(round_)
+            reached, _ = self.attract(targets, allowed)
+            before = np.count_nonzero(allowed)
+            allowed &= reached[self.state]
+            self.prune(allowed, targets)
+            if np.count_nonzero(allowed) == before:
+                break
+        return reached, allowed
+
+    def prune(self, allowed: Flags, spared: Flags) -> None:
+        """Disallows, again and again, the pairs that can lead to a state with no way on, unless that is spared."""
+        ways_on = np.bincount(self.state[allowed & self._moves], minlength=len(spared)) + spared
+        if not ways_on.all() and ways_on.any():
+            _prune(self.state, self._predecessors, allowed, ways_on)
+
+    def check_time(self, round_: int) -> None:
+        if round_ >= FREE_ROUNDS and self._interrupted():
+            raise OutOfTime
+
+
+@kernel(allocates=True)
+def _predecessors(dynamics: Dynamics, state: Indices) -> Predecessors:
+    n, row, first_entry = len(dynamics.first_pair) - 1, dynamics.row, dynamics.first_entry
+    first = np.zeros(n + 2, np.uint32)
+    for pair in range(len(row)):
+        for entry in range(first_entry[row[pair]], first_entry[row[pair] + 1]):
+            first[dynamics.successor[entry] + 2] += dynamics.successor[entry] != state[pair]
+    for target in range(2, n + 2):
+        first[target] += first[target - 1]
+    pairs = np.empty(first[n + 1], np.uint32)
+    for pair in range(len(row)):
+        for entry in range(first_entry[row[pair]], first_entry[row[pair] + 1]):
+            if dynamics.successor[entry] != state[pair]:
+                pairs[first[dynamics.successor[entry] + 1]] = pair
+                first[dynamics.successor[entry] + 1] += 1
+    return Predecessors(first[:-1], pairs)
+
+
+@kernel(allocates=True)
+def _moves(dynamics: Dynamics, state: Indices) -> Flags:
+    """Whether each pair can lead to another state."""
+    moves = np.zeros(len(state), np.bool_)
+    for pair in range(len(state)):
+        row = dynamics.row[pair]
+        for entry in range(dynamics.first_entry[row], dynamics.first_entry[row + 1]):
+            if dynamics.successor[entry] != state[pair]:
+                moves[pair] = True
+                break
+    return moves
+
+
+@kernel(allocates=True)
+def _first_of(first_pair: Indices, pairs: Flags) -> Integers:
+    choice = np.full(len(first_pair) - 1, NONE)
+    for state in range(len(choice)):
+        for pair in range(first_pair[state], first_pair[state + 1]):
+            if pairs[pair]:
+                choice[state] = pair
+                break
+    return choice
+
+
+@kernel(allocates=True)
+def _attract(
+    dynamics: Dynamics, state: Indices, predecessors: Predecessors, allowed: Flags, reached: Flags, choice: Integers
+) -> None:
+    """Breadth first. A state takes the pair that is likeliest to lead to states reached before it."""
+    queue, tail = np.empty(len(reached), np.uint32), 0
+    for target in range(len(reached)):
+        if reached[target]:
+            queue[tail], tail = target, tail + 1
+    for head in range(len(reached)):
+        if head == tail:
+            break
+        for edge in range(predecessors.first[queue[head]], predecessors.first[queue[head] + 1]):
+            source = state[predecessors.pair[edge]]
+            if reached[source] or not allowed[predecessors.pair[edge]]:
+                continue
+            likeliest = 0.0
+            for pair in range(dynamics.first_pair[source], dynamics.first_pair[source + 1]):
+                row, chance = dynamics.row[pair], 0.0
+                for entry in range(dynamics.first_entry[row], dynamics.first_entry[row + 1]):
+                    chance += dynamics.probability[entry] * reached[dynamics.successor[entry]]
+                if allowed[pair] and chance > likeliest:
+                    likeliest, choice[source] = chance, to_int(pair)
+            reached[source], queue[tail], tail = True, source, tail + 1
+
+
+@kernel(allocates=True)
+def _prune(state: Indices, predecessors: Predecessors, allowed: Flags, ways_on: Integers) -> None:
+    stack, size = np.empty(len(ways_on), np.uint32), 0
+    for target in range(len(ways_on)):
+        if not ways_on[target]:
+            stack[size], size = target, size + 1
+    while size:
+        size -= 1
+        target = stack[size]
+        for edge in range(predecessors.first[target], predecessors.first[target + 1]):
+            pair = predecessors.pair[edge]
+            if allowed[pair]:
+                allowed[pair] = False
+                ways_on[state[pair]] -= 1
+                if not ways_on[state[pair]]:
+                    stack[size], size = state[pair], size + 1
