@@ -1,12 +1,14 @@
 """Compiles the kernels, or loads them from the cache, before anyone has to wait for them."""
 
 import numpy as np
+from scipy import sparse
 
-from markova.model import from_arrays, from_table
+from markova.model import from_arrays, from_sparse, from_table
 from markova.planning.chain import chain_of
 from markova.planning.dynamics import dynamics_of
 from markova.planning.planner import evaluate, solve
-from markova.planning.search.direct import widest_front
+from markova.planning.search.direct import solve_directly, widest_front
+from markova.planning.search.order import stranded
 
 
 def warm_up() -> None:
@@ -25,6 +27,9 @@ def warm_up() -> None:
     loop = {"state": [0, 0, 1, 1], "action": [0, 1, 0, 1], "next_state": [1, 2, 0, 1], "reward": [0, -1, 0, -1]}
     solve(from_table(loop, terminal_states=[2]), discount=1)
 
-    # Only a chain that resists everything else comes here.
-    dynamics = dense.derived(dynamics_of)
-    widest_front(chain_of(dynamics, dynamics.first_choice), np.arange(40, dtype=np.uint32))
+    # Only harder models come to these.
+    dynamics = dynamics_of(from_sparse([sparse.eye_array(1)], rewards=[[0]]))
+    chain = chain_of(dynamics, dynamics.first_choice)
+    widest_front(chain, np.zeros(1, np.uint32))
+    solve_directly(chain, 0.5, chain.reward)
+    stranded(chain)
