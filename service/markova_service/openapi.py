@@ -20,6 +20,13 @@ def response(description: str, schema: type[BaseModel], media_type: str = JSON) 
     return {"description": description, "content": {media_type: {"schema": _reference(schema)}}}
 
 
+def json_or_csv(description: str, schema: type[BaseModel]) -> Document:
+    as_csv = {"schema": {"type": "string"}, "example": "state,action,value\ngood,run,18.0\nworn,repair,6.0\n"}
+    described = response(description, schema)
+    described["content"]["text/csv"] = as_csv
+    return described
+
+
 def upload(schema: type[BaseModel], examples: Mapping[str, Any], *headers: Document) -> Document:
     """An operation that takes JSON, or a file with the other fields as query parameters."""
     content: Document = {media_type: {"schema": {"type": "string", "format": "binary"}} for media_type in files.FORMATS}

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from markova import InvalidInput, Model
+from markova import Fault, InvalidInput, Model
 from markova.planning import plan
-from markova_service import json, uploads
+from markova_service import csv_results, json, uploads
 from markova_service.problems import Locate, check_limit, invalid
 from markova_service.schemas.examples import MACHINE_CSV, SOLVE_EXAMPLES
 from markova_service.schemas.models import FindModel
@@ -35,11 +35,15 @@ class Task:
         work = (len(self.model.next_state) + self.model.n_states) * (self.request.horizon or 1)
         return self.request.method == "auto" and work < LIGHT_WORK
 
-    def answer(self, should_stop: Callable[[], bool] | None = None) -> bytes:
+    def answer(self, should_stop: Callable[[], bool] | None = None, *, as_csv: bool = False) -> bytes:
         try:
+            if as_csv and self.request.include:
+                raise InvalidInput(Fault(("include",), "CSV has only states, actions and values. Ask for JSON."))
             solution = plan(self.model, self.request, should_stop)
         except InvalidInput as error:
             raise invalid(error, self.locate) from None
+        if as_csv:
+            return csv_results.write(solution, self.request, self.settings)
         return json.write(solution, self.settings)
 
 

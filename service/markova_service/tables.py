@@ -22,6 +22,7 @@ EXPECTED: dict[Kind, str] = {
 class Layout:
     kinds: Mapping[str, Kind]
     required: tuple[str, ...]
+    shape: str  # advice for a file that is laid out otherwise
     # Headers that other tools write, and the columns they stand for
     aliases: Mapping[str, str] = field(default_factory=dict)
 
@@ -38,6 +39,10 @@ TRANSITIONS = Layout(
         "terminated": "flag",
     },
     required=("state", "action", "next_state"),
+    shape=(
+        "Give a table with one row for each outcome, under the header state,action,next_state,probability,reward, "
+        "as in good,run,worn,0.2,10."
+    ),
     aliases={"idstatefrom": "state", "idaction": "action", "idstateto": "next_state"},  # CRAAM's
 )
 

@@ -1,9 +1,11 @@
 """From the bytes that a caller sent to a validated request."""
 
+import re
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 from fastapi import Request
+from starlette.concurrency import run_in_threadpool
 
 from markova import Fault, InvalidInput, InvalidModel, Model
 from markova.errors import Path, quote
@@ -14,6 +16,7 @@ from markova_service.schemas.query import FileQuery, fields_of, split_states
 from markova_service.schemas.validation import validate
 from markova_service.settings import Settings
 from markova_service.tables import TRANSITIONS
+from markova_service.unpacking import gunzip
 
 JSON = "application/json"
 Schema = TypeVar("Schema", bound=ModelRequest)
@@ -44,18 +47,24 @@ class Posted(Generic[Schema]):
 
 async def receive(request: Request, settings: Settings) -> Upload:
     headers = request.headers
-    media_type = headers.get("content-type", "").partition(";")[0].strip().lower()
-    if media_type != JSON and media_type not in files.FORMATS:
+    media_type, _, parameters = headers.get("content-type", "").lower().partition(";")
+    if (media_type := media_type.strip()) != JSON and media_type not in files.FORMATS:
         known = ", ".join([JSON, *files.FORMATS])
         raise unsupported(f"The Content-Type is {quote(media_type) if media_type else 'missing'}. Use one of {known}.")
-    if (encoding := headers.get("content-encoding", "identity")) != "identity":
-        raise unsupported(f"The Content-Encoding is {quote(encoding)}. Send the body uncompressed.")
+    encoding = headers.get("content-encoding", "").lower()
+    if encoding not in ("", "identity", "gzip", "x-gzip"):
+        raise unsupported(f"The Content-Encoding is {quote(encoding)}. Send the body as gzip, or uncompressed.")
     check_limit(settings, "max_body_bytes", int(headers.get("content-length", 0)), "The body's size in bytes")
     body = bytearray()
     async for chunk in request.stream():
         body += chunk
         check_limit(settings, "max_body_bytes", len(body), "The body's size in bytes")
-    return Upload(media_type, body, request.scope["query_string"].decode(errors="replace"))
+    if encoding.endswith("gzip"):
+        body = await run_in_threadpool(gunzip, body, settings)
+    query = request.scope["query_string"].decode(errors="replace")
+    if media_type.startswith("text/") and (charset := re.search(r'charset\s*=\s*"?([\w.:-]+)', parameters)):
+        query += f"&charset={charset[1]}"
+    return Upload(media_type, body, query)
 
 
 def read(upload: Upload, schema: type[Schema], settings: Settings) -> Posted[Schema]:
@@ -102,7 +111,7 @@ def _read_file(upload: Upload, schema: type[Schema], settings: Settings) -> Post
         # The table comes last, so that a mistake in the query is refused before a large file is read.
         model: dict[str, Any] = {"transitions": None, "start": query.start, "normalize": query.normalize}
         request = validate(schema, for_request | {"model": TableModel.model_construct(**model)}, settings, strict=False)
-        file = files.read(upload.media_type, upload.body, TRANSITIONS, query.columns, settings)
+        file = files.read(upload.media_type, upload.body, TRANSITIONS, query, settings)
     except InvalidInput as error:
         raise invalid(error, _parameter) from None
     model |= {"transitions": file.columns, "terminal_states": split_states(query.terminal_states, file.columns)}

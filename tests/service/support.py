@@ -9,6 +9,7 @@ import pyarrow.parquet as pq
 JSON = {"Content-Type": "application/json"}
 PARQUET = "application/vnd.apache.parquet"
 ARROW = "application/vnd.apache.arrow.stream"
+EXCEL = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
 NAMES = ("state", "action", "next_state", "probability", "reward")
 
 # At a discount of 1/2 with repairs: worn = -3 + good / 2, and good = 12 + (good + worn) / 4.

@@ -1,5 +1,7 @@
 """Tables posted as CSV, Parquet and Arrow."""
 
+import gzip
+import json
 import random
 
 import pyarrow as pa
@@ -7,6 +9,7 @@ import pytest
 
 from tests.service.support import (
     ARROW,
+    JSON,
     MACHINE,
     MACHINE_VALUES,
     NAMES,
@@ -58,6 +61,25 @@ def test_the_other_fields_are_query_parameters(api, given):
 def test_a_terminal_state_may_hold_a_comma(api):
     text = 'state,action,next_state,reward\n"0,0",go,"0,1",4\n'
     assert_values(post_file(api, text, terminal_states="0,1"), {"0,0": 4, "0,1": 0})
+
+
+def test_the_content_type_settles_the_charset(api):
+    content = CSV.replace("worn", "zużyty").encode("cp1250")
+    assert_values(post_file(api, content, 'text/csv; Charset="windows-1250"'), {"good": 18, "zużyty": 6})
+    assert_fault(post_file(api, content, "text/csv; charset=utf-8"), "charset", 400)
+    for unknown in ("klingon", "hex"):
+        assert_fault(post_file(api, content, f"text/csv; charset={unknown}"), unknown, parameter="charset")
+
+
+def test_a_body_may_be_gzipped(api):
+    packed = gzip.compress(json.dumps({"model": {"transitions": columns(MACHINE)}, "discount": 0.5}).encode())
+    headers = JSON | {"Content-Encoding": "gzip"}
+    assert_values(api.post("/v1/solve", content=packed, headers=headers), MACHINE_VALUES)
+    for damaged in (packed[:-5], packed[5:], packed[:20] + packed[25:]):
+        assert_fault(api.post("/v1/solve", content=damaged, headers=headers), "unpacked", 400)
+    padded, headers = gzip.compress((CSV + "\n" * 10_000).encode()), headers | {"Content-Type": "text/csv"}
+    assert_values(api.post("/v1/solve?discount=0.5", content=padded, headers=headers), MACHINE_VALUES)
+    assert_fault(post_file(api, padded), "Content-Encoding", 400)
 
 
 def test_a_policy_in_the_query_is_json(api):

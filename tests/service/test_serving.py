@@ -1,5 +1,6 @@
 """The server as a whole: its errors, its limits, and how it shares its time."""
 
+import gzip
 import os
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -78,6 +79,13 @@ def test_limits_on_the_model(limited):
 def test_a_file_is_limited_by_its_unpacked_size(limited):
     table = columns(loops(1, lambda _: "s" * 1000) * 201)
     assert_fault(post_file(limited, encode(PARQUET, table, 1000), PARQUET), "MAX_BODY_BYTES", 413)
+
+
+def test_a_gzipped_body_is_limited_by_its_unpacked_size(limited):
+    response = limited.post(
+        "/v1/solve", content=gzip.compress(bytes(10**7)), headers=JSON | {"Content-Encoding": "gzip"}
+    )
+    assert_fault(response, "unpacked size", 413)
 
 
 def test_limits_on_the_result(limited):

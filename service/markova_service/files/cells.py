@@ -1,5 +1,6 @@
 """Brings a file's cells to the types that the library reads."""
 
+from functools import reduce
 from typing import Any
 
 import pyarrow as pa
@@ -7,16 +8,19 @@ import pyarrow.compute as pc
 
 from markova import Fault, InvalidModel
 from markova.errors import Faults, quote
+from markova_service.files.labels import read_labels
+from markova_service.files.numbers import read_numbers
+from markova_service.files.options import Decimal, FileOptions
 from markova_service.problems import check_limit
 from markova_service.settings import Settings
-from markova_service.tables import EXPECTED, Kind, Layout, check_label_length
+from markova_service.tables import EXPECTED, Layout, check_label_length
 
 _TEXT_TYPES = (pa.string(), pa.large_string(), pa.string_view())
-# Each kind's type, and the text that Arrow reads as one
-_PARSED: dict[Kind, tuple[Any, str]] = {
-    "number": (pa.float64(), r"^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$"),
-    "flag": (pa.bool_(), r"^(true|false|1|0)$"),
-}
+# Spaces of every width, and what exports and web pages leave unseen
+_PADDING = " \t\n\r\0\xa0\u2007\u2009\u200b\u202f\u3000\ufeff"
+# Spreadsheets write booleans in their user's language.
+_TRUE = ["true", "1", "1.0", "yes", "wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar"]
+_FALSE = ["false", "0", "0.0", "no", "falsch", "faux", "falso", "onwaar"]
 
 
 def plain_columns(columns: dict[str, Any], settings: Settings) -> dict[str, Any]:
@@ -49,44 +53,49 @@ def _text(column: Any, settings: Settings) -> Any:
     return pa.chunked_array(chunks, pa.large_string())
 
 
-def typed_columns(texts: dict[str, Any], layout: Layout) -> dict[str, Any]:
-    """Types columns of text. An empty cell becomes null."""
-    faults = Faults(InvalidModel)
+def without_empty_rows(texts: dict[str, Any], numbers: Any) -> tuple[dict[str, Any], Any]:
+    """Trims the cells, and makes the empty ones null. Also gives the numbers of the rows that are left."""
     columns = {name: _trimmed(column) for name, column in texts.items()}
-    for kind in dict.fromkeys(layout.kinds.values()):
-        group = {name: column for name, column in columns.items() if layout.kinds[name] == kind}
-        if kind in _PARSED:
-            columns |= {name: _parsed(name, column, kind, faults) for name, column in group.items()}
-        else:
-            columns |= _integers_if_all_are(group)
-    faults.raise_any()
-    return columns
+    if not all(column.null_count for column in columns.values()):
+        return columns, numbers
+    kept = reduce(pc.or_, [column.is_valid() for column in columns.values()])
+    return {name: column.filter(kept) for name, column in columns.items()}, numbers[kept.to_numpy()]
 
 
 def _trimmed(column: Any) -> Any:
-    column = pc.utf8_trim_whitespace(column)
+    column = pc.utf8_trim(column, _PADDING)
     empty = pc.equal(column, "")
     return pc.if_else(empty, None, column) if pc.any(empty).as_py() else column
 
 
-def _integers_if_all_are(labels: dict[str, Any]) -> dict[str, Any]:
-    """A plain integer is written back the same, which 007 and +7 are not."""
-    try:
-        integers = {name: column.cast(pa.int64()) for name, column in labels.items()}
-    except pa.ArrowInvalid:
-        return labels
-    are_plain = all(integers[name].cast(column.type).equals(column) for name, column in labels.items())
-    return integers if are_plain else labels
+def typed_columns(texts: dict[str, Any], layout: Layout, options: FileOptions, usual: Decimal | None) -> dict[str, Any]:
+    """Types columns of text, those of one kind together. A kind that is not named here is a kind of label."""
+    faults = Faults(InvalidModel)
+    columns: dict[str, Any] = {}
+    for kind in dict.fromkeys(layout.kinds[name] for name in texts):
+        group = {name: texts[name] for name in layout.kinds if name in texts and layout.kinds[name] == kind}
+        if kind == "number":
+            columns |= read_numbers(group, options.decimal, usual, faults)
+        elif kind == "flag":
+            columns |= {name: _flags(name, column, faults) for name, column in group.items()}
+        else:
+            columns |= read_labels(group, options.case_sensitive, faults)
+    for name in layout.required:
+        _check_filled(name, texts[name], faults)
+    faults.raise_any()
+    return columns
 
 
-def _parsed(name: str, column: Any, kind: Kind, faults: Faults) -> Any:
-    arrow_type, pattern = _PARSED[kind]
-    try:
-        return column.cast(arrow_type)
-    except pa.ArrowInvalid:
-        fits = pc.match_substring_regex(column, pattern, ignore_case=True).fill_null(True)
+def _check_filled(name: str, column: Any, faults: Faults) -> None:
+    if column.null_count:
+        detail = f"The {name} is missing. Fill in every row, and remove rows of totals, units or notes."
+        faults.add_where(column.is_null().to_numpy(), lambda row: Fault((row,), detail))
+
+
+def _flags(name: str, column: Any, faults: Faults) -> Any:
+    words = pc.utf8_lower(column)
     faults.add_where(
-        ~fits.to_numpy(),
-        lambda row: Fault((row,), f"The {name} is {quote(column[row].as_py())}. It must be {EXPECTED[kind]}."),
+        ~pc.is_in(words, pa.array([*_TRUE, *_FALSE, None])).to_numpy(),
+        lambda row: Fault((row,), f"The {name} is {quote(column[row].as_py())}. It must be {EXPECTED['flag']}."),
     )
-    return column
+    return pc.is_in(words, pa.array(_TRUE))

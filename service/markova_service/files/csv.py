@@ -1,77 +1,183 @@
-"""Comma-separated UTF-8. Arrow reads the cells, and Python's slower reader finds the line of a fault."""
+"""CSV, however it was saved or typed.
+
+The text is read in blocks. Arrow reads a block whose every line is a full row. Python's slower reader takes the others.
+"""
 
 import csv
 import io
+import re
 from collections.abc import Iterator
-from functools import cache, partial
-from typing import Any
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain, islice
+from typing import Any, TextIO
 
+import chardet
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from markova import Fault, InvalidModel
-from markova.errors import Faults, Path
-from markova.types import Integers
-from markova_service.files.sheet import Sheet
-from markova_service.problems import Place, malformed
+from markova import Fault, InvalidInput
+from markova.errors import quote
+from markova_service.files.headers import TOP_ROWS, Headers
+from markova_service.files.options import FileOptions
+from markova_service.files.sheet import Cells, Sheet, Wanted
+from markova_service.files.widths import Widths
+from markova_service.problems import malformed
 from markova_service.settings import Settings
 from markova_service.tables import check_rows
 
-# Arrow reads this much at a time, and refuses a much longer row.
-BLOCK_BYTES = 2**20
+MEDIA_TYPE = "text/csv"
+SEPARATORS = ",;\t|"
+BLOCK = 2**20  # characters, which is also the longest line
+# A table has too few words to tell Windows-1252 from the other Latin code pages, so those need a charset.
+ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "cp1251", "cp932", "gb18030")
+
+_OTHER_FORMATS = {
+    b"PK\3\4": "an Excel workbook or a zip archive",
+    b"\xd0\xcf\x11\xe0": "an old Excel workbook, to be saved as .xlsx",
+    b"PAR1": "Parquet",
+    b"\x1f\x8b": "gzipped, which needs Content-Encoding: gzip",
+}
 
 
-def open_sheet(body: bytearray, settings: Settings) -> Sheet:
-    blocks = np.split(np.frombuffer(body, np.uint8), range(BLOCK_BYTES, len(body), BLOCK_BYTES))
-    check_rows(settings, sum(int(np.count_nonzero(block == ord("\n"))) for block in blocks) - 1)
-    buffer = pa.py_buffer(body)
-    header_line, headers = next(_records(buffer), (1, []))
-    if not headers:
+def open_sheet(body: bytearray, headers: Headers, options: FileOptions, settings: Settings) -> Sheet:
+    for signature, name in _OTHER_FORMATS.items():
+        if body.startswith(signature):
+            raise malformed(f"The body is not CSV. It is {name}.")
+    text = _as_text(body, options.charset)
+    top = _block(text).removeprefix("\ufeff")
+    if not top.strip():
         raise malformed("The file is empty. With curl, send it as --data-binary @FILE.")
+    lines = list(islice(io.StringIO(top), 2 * TOP_ROWS))
+    separator, start = _find_header(lines, headers)
+    reader = _reader(lines[start:], separator)
+    names = next(_leniently(reader), [])
+    above = start + reader.line_num
+    table = _Table(text, separator, names, settings)
+    return Sheet(
+        names,
+        partial(table.read, top[sum(map(len, lines[:above])) :], above + 1),
+        unit="line",
+        header_number=start + 1,
+        is_text=True,
+        first_rows=list(_leniently(reader)),
+        usual_decimal="point" if separator == "," else None,
+    )
 
-    def read(positions: list[int]) -> list[Any]:
-        wanted = list(map(str, positions))
+
+def _as_text(body: bytearray, charset: str | None) -> TextIO:
+    encoding = charset or chardet.detect(body, max_bytes=len(body) + 1, include_encodings=ENCODINGS)["encoding"]
+    try:
+        return io.TextIOWrapper(pa.BufferReader(pa.py_buffer(body)), encoding)
+    except (LookupError, ValueError):
+        detail = f"The charset {quote(charset)} is unknown. Give one such as utf-8, utf-16 or windows-1252."
+        raise InvalidInput(Fault(("charset",), detail)) from None
+
+
+def _block(text: TextIO) -> str:
+    """Whole lines, each with its line end."""
+    block = text.read(BLOCK) + _line(text)
+    return block if not block or block.endswith("\n") else block + "\n"
+
+
+def _line(text: TextIO) -> str:
+    if len(line := text.readline(BLOCK)) == BLOCK:
+        raise malformed(f"A line has more than {BLOCK:,} characters. Give each row a line of its own.")
+    return line
+
+
+def _reader(lines: Any, separator: str) -> Any:
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+
+
+def _leniently(reader: Any) -> Iterator[list[str]]:
+    """For a first look at rows that may be titles."""
+    try:
+        yield from reader
+    except csv.Error:
+        return
+
+
+def _find_header(lines: list[str], headers: Headers) -> tuple[str, int]:
+    """The separator and the line that give the most known columns."""
+    declared = re.match(r'"?sep=([^"\w\n ])', lines[0], re.IGNORECASE)
+    starts = range(bool(declared), min(len(lines), TOP_ROWS))
+    candidates = [(separator, start) for start in starts for separator in (declared[1] if declared else SEPARATORS)]
+    rows = (next(_leniently(_reader(lines[start:], separator)), []) for separator, start in candidates)
+    return candidates[headers.find(rows)] if candidates else (",", 0)
+
+
+@dataclass
+class _Table:
+    """The rows under the header."""
+
+    text: TextIO
+    separator: str
+    headers: list[str]
+    settings: Settings
+
+    def read(self, block: str, line: int, wanted: Wanted) -> Cells:
+        """Starts with `block`, whose first line has this number, and goes on with the rest of the text."""
+        widths, first_line = Widths(self.headers, self.separator), line
+        parts = [Cells([pa.chunked_array([], pa.large_string())] * len(wanted), np.arange(0))]
+        for lines in filter(None, chain([block], iter(partial(_block, self.text), ""))):
+            part, n_lines = self._full_rows(lines, line, wanted, widths) or self._any_rows(lines, line, wanted, widths)
+            parts.append(part)
+            line += n_lines
+            check_rows(self.settings, line - first_line)
+        widths.raise_any()
+        by_column = zip(*(part.columns for part in parts), strict=True)
+        chunks = [[chunk for piece in pieces for chunk in piece.chunks] for pieces in by_column]
+        columns = [pa.chunked_array(column, pa.large_string()) for column in chunks]
+        return Cells(columns, np.concatenate([part.numbers for part in parts]))
+
+    def _full_rows(self, block: str, line: int, wanted: Wanted, widths: Widths) -> tuple[Cells, int] | None:
+        if '"' in block and ' "' in block:
+            return None  # to Arrow, a quote after a space is part of the text
+        every_name, names = list(map(str, range(len(self.headers)))), list(map(str, wanted))
+        encoded = f"{block}\n".encode()  # a quote left open swallows the added line
         try:
             table = pa.csv.read_csv(
-                pa.BufferReader(buffer),
-                pa.csv.ReadOptions(column_names=list(map(str, range(len(headers)))), block_size=BLOCK_BYTES),
-                pa.csv.ParseOptions(newlines_in_values=True),
-                pa.csv.ConvertOptions(include_columns=wanted, column_types=dict.fromkeys(wanted, pa.large_string())),
+                pa.BufferReader(encoded),
+                pa.csv.ReadOptions(use_threads=False, block_size=len(encoded) + 1, column_names=every_name),
+                pa.csv.ParseOptions(delimiter=self.separator, ignore_empty_lines=False),
+                pa.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string()), include_columns=names),
             )
-        except pa.ArrowInvalid:
-            _refuse_uneven_rows(buffer, len(headers))
-            raise
-        return list(table.slice(1).columns)
+        except ValueError:
+            return None
+        n_lines = int(np.count_nonzero(np.frombuffer(encoded, np.uint8) == ord("\n"))) - 1
+        if len(table) != n_lines + 1:
+            return None
+        widths.least = min(widths.least, len(self.headers))
+        return Cells(table.slice(0, n_lines).columns, np.arange(line, line + n_lines)), n_lines
 
-    @cache
-    def lines() -> Integers:
-        return np.fromiter((line for line, _ in _records(buffer)), np.int64)[1:]
+    def _any_rows(self, block: str, line: int, wanted: Wanted, widths: Widths) -> tuple[Cells, int]:
+        """Reads on past the block if it ends inside quotes."""
+        n_lines, read, rows, numbers = block.count("\n"), 0, [], []
 
-    def locate(path: Path) -> Place:
-        return {"line": int(lines().take(int(path[0]), mode="clip")) if path else header_line}
+        def beyond() -> Iterator[str]:
+            yield from iter(partial(_line, self.text), "")
+            raise csv.Error("a quote is never closed")
 
-    return Sheet(headers, read, locate, is_text=True)
+        reader = _reader(chain(io.StringIO(block), beyond()), self.separator)
+        try:
+            while read < n_lines:
+                row = next(reader)
+                if reader.line_num > read + 1:
+                    self._check_quotes(row)
+                if "".join(row).strip() and widths.fits(row, line + read):
+                    rows.append(row)
+                    numbers.append(line + read)
+                read = reader.line_num
+        except csv.Error as error:
+            detail = f'The row cannot be read: {error}. Close each quote, and write one inside a cell as "".'
+            raise malformed(detail, line + read) from None
+        columns = [pa.chunked_array([[row[at] for row in rows]], pa.large_string()) for at in wanted]
+        return Cells(columns, np.array(numbers, np.int64)), read
 
-
-def _records(buffer: Any) -> Iterator[tuple[int, list[str]]]:
-    """The cells of each row that is not blank, with the line on which it starts."""
-    text = io.TextIOWrapper(pa.BufferReader(buffer), "utf-8-sig", newline="")
-    reader = csv.reader(iter(partial(text.readline, BLOCK_BYTES), ""))
-    line = 1
-    try:
-        for cells in reader:
-            if cells:
-                yield line, cells
-            line = reader.line_num + 1
-    except csv.Error as error:
-        raise malformed(f"The row cannot be read: {error}. Is a quote left open?", line) from None
-
-
-def _refuse_uneven_rows(buffer: Any, width: int) -> None:
-    widths = np.fromiter((len(cells) for _, cells in _records(buffer)), np.int64)[1:]
-    faults = Faults(InvalidModel)
-    faults.add_where(
-        widths != width, lambda row: Fault((row,), f"The row has {widths[row]} cells, but the header has {width}.")
-    )
-    faults.raise_any()
+    def _check_quotes(self, row: list[str]) -> None:
+        """Two stray quotes, such as ditto marks, would hide the rows between them."""
+        later_lines = [text for cell in row for text in cell.split("\n")[1:]]
+        if any(text.count(self.separator) >= max(2, len(self.headers) - 1) for text in later_lines):
+            raise csv.Error("a quote takes in the rows that follow")

@@ -1,17 +1,17 @@
 """Parquet files."""
 
-from typing import Any
-
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from markova_service.files.sheet import Sheet
+from markova_service.files.headers import Headers
+from markova_service.files.options import FileOptions
+from markova_service.files.sheet import Cells, Sheet, Wanted
 from markova_service.problems import check_limit
 from markova_service.settings import Settings
 from markova_service.tables import check_rows
 
 
-def open_sheet(body: bytearray, settings: Settings) -> Sheet:
+def open_sheet(body: bytearray, _headers: Headers, _options: FileOptions, settings: Settings) -> Sheet:
     buffer = pa.py_buffer(body)
     metadata = pq.read_metadata(pa.BufferReader(buffer))
     groups = [metadata.row_group(group) for group in range(metadata.num_row_groups)]
@@ -22,10 +22,10 @@ def open_sheet(body: bytearray, settings: Settings) -> Sheet:
     file = pq.ParquetFile(pa.BufferReader(buffer), metadata=metadata, read_dictionary=range(metadata.num_columns))
     headers = file.schema_arrow.names
 
-    def read(positions: list[int]) -> list[Any]:
+    def read(positions: Wanted) -> Cells:
         names = [headers[position] for position in positions]
         table = file.read(names)
         table.validate(full=True)
-        return [table.column(table.column_names.index(name)) for name in names]
+        return Cells([table.column(table.column_names.index(name)) for name in names])
 
     return Sheet(headers, read)

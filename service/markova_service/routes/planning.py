@@ -2,10 +2,11 @@
 
 import asyncio
 from collections.abc import Callable
+from functools import partial
 
 from fastapi import APIRouter, Request, Response
 
-from markova_service import openapi, running
+from markova_service import csv_results, openapi, running
 from markova_service.jobs.kinds.kind import Kind
 from markova_service.jobs.kinds.planning import EVALUATE, SOLVE
 from markova_service.planning import PlanRequest, task_of
@@ -25,7 +26,7 @@ HEADERS = (callers.prefer_header("`respond-async` answers at once with a job."),
 
 @router.post(
     "/v1/solve",
-    responses={200: openapi.response("The optimal values and policy.", SolveResult), 202: jobs.ACCEPTED},
+    responses={200: openapi.json_or_csv("The optimal values and policy.", SolveResult), 202: jobs.ACCEPTED},
     openapi_extra=openapi.upload(SolveRequest, SOLVE_EXAMPLES, *HEADERS),
 )
 async def solve(request: Request) -> Response:
@@ -35,7 +36,7 @@ async def solve(request: Request) -> Response:
 
 @router.post(
     "/v1/evaluate",
-    responses={200: openapi.response("The policy's values.", EvaluateResult), 202: jobs.ACCEPTED},
+    responses={200: openapi.json_or_csv("The policy's values.", EvaluateResult), 202: jobs.ACCEPTED},
     openapi_extra=openapi.upload(EvaluateRequest, EVALUATE_EXAMPLES, *HEADERS),
 )
 async def evaluate(request: Request) -> Response:
@@ -52,15 +53,18 @@ async def _answer(request: Request, schema: type[PlanRequest], kind: Kind) -> Re
         accepted = await jobs.submit(request, kind, upload)
         accepted.headers["Preference-Applied"] = "respond-async"
         return accepted
+    accept = request.headers.get("accept", "")
+    as_csv = "csv" in accept.lower() and csv_results.is_preferred(accept)
+    media_type = csv_results.MEDIA_TYPE if as_csv else JSON
     find = callers.account_of(request).find_model
     posted = read(upload, schema, settings) if upload.media_type == JSON and len(upload.body) <= SMALL_BODY else None
 
     def prepare_and_answer(should_stop: Callable[[], bool]) -> bytes:
-        return task_of(posted or read(upload, schema, settings), settings, find).answer(should_stop)
+        return task_of(posted or read(upload, schema, settings), settings, find).answer(should_stop, as_csv=as_csv)
 
     # A small body can name a large model, so only one that is written out in it is built here.
     if posted and isinstance(posted.request.model, ModelOptions):
         task = task_of(posted, settings, find)
         run = running.on_loop_if_quick if task.has_short_steps else running.in_thread
-        return Response(await run(request, task.answer), media_type=JSON)
-    return Response(await running.in_thread(request, prepare_and_answer), media_type=JSON)
+        return Response(await run(request, partial(task.answer, as_csv=as_csv)), media_type=media_type)
+    return Response(await running.in_thread(request, prepare_and_answer), media_type=media_type)

@@ -10,14 +10,14 @@ from starlette.datastructures import QueryParams
 from markova.errors import Faults
 from markova.types import Label
 from markova_service import json
+from markova_service.files import FileOptions
 from markova_service.problems import Refusal
 from markova_service.schemas.models import ModelOptions
 from markova_service.settings import Settings
 
 
-class FileQuery(ModelOptions):
-    columns: list[str] = []  # noqa: RUF012
-    """Which header holds which column, as in `state:from,next_state:to`."""
+class FileQuery(FileOptions, ModelOptions):
+    """What JSON would give inside `model`, and how to read the file."""
 
 
 def fields_of(query: str, schema: type[BaseModel], settings: Settings) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -27,7 +27,7 @@ def fields_of(query: str, schema: type[BaseModel], settings: Settings) -> tuple[
     for_request: dict[str, Any] = {}
     for name in parameters:
         texts = parameters.getlist(name)
-        value: Any = _json_or_text(texts[0], settings)
+        value: Any = texts[0] if name in FileOptions.model_fields else _json_or_text(texts[0], settings)
         if name == "model":
             faults.add((name,), "The file is the model. Leave this parameter out.")
         elif name == "terminal_states":

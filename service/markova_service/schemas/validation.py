@@ -9,7 +9,7 @@ from pydantic_core import ErrorDetails
 from markova import Fault, InvalidInput, InvalidModel
 from markova.errors import LISTED_FAULTS, Path, quote
 from markova_service.json import describe
-from markova_service.schemas.query import FileQuery
+from markova_service.schemas.models import ModelOptions
 from markova_service.settings import Settings
 
 Schema = TypeVar("Schema", bound=BaseModel)
@@ -74,7 +74,7 @@ def _detail(error: ErrorDetails, path: Path, schema: type[BaseModel]) -> str:
         known = [field for field in fields if field != path[-1]]
         near = get_close_matches(str(path[-1])[:100], known, 1)
         advice = f" Did you mean {near[0]!r}?" if near else ""
-        if len(path) == 1 and path[0] in FileQuery.model_fields.keys() - {"columns"}:
+        if len(path) == 1 and path[0] in ModelOptions.model_fields:
             advice = " It belongs inside 'model'."
         return f"The field {quote(path[-1])} is unknown, or does not apply here.{advice}"
     if _is_first_branch(error):

@@ -1,0 +1,77 @@
+"""Reads labels from text, and refuses those that look like slips."""
+
+import unicodedata
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from markova import Fault
+from markova.errors import Faults, quote
+
+_SPREADSHEET_ERROR = r"^#((REF|DIV/0|VALUE|NUM|NULL|SPILL|CALC|BEZUG|WERT|ZAHL|VALEUR)!|(NAME|NOM)\?|N/A|NV)$"
+
+
+def read_labels(texts: dict[str, Any], case_sensitive: bool, faults: Faults) -> dict[str, Any]:
+    """Integers if every cell is written back the same, which 007 and +7 are not."""
+    with suppress(pa.ArrowInvalid):
+        integers = {name: column.cast(pa.int64()) for name, column in texts.items()}
+        if all(integers[name].cast(column.type).equals(column) for name, column in texts.items()):
+            return integers
+    if not pc.all(pc.string_is_ascii(labels := _distinct(texts))).as_py():
+        texts = _composed(texts, labels)
+        labels = _distinct(texts)
+    errors = labels.filter(pc.match_substring_regex(labels, _SPREADSHEET_ERROR))
+    for name, column in texts.items() if len(errors) else ():
+        _add_errors(faults, name, column, errors)
+    if not case_sensitive:
+        _check_lookalikes(texts, labels, faults)
+    return texts
+
+
+def _distinct(texts: dict[str, Any]) -> Any:
+    chunks = [chunk for column in texts.values() for chunk in column.chunks]
+    return pc.unique(pa.chunked_array(chunks, pa.large_string())).drop_null()
+
+
+def _composed(texts: dict[str, Any], labels: Any) -> dict[str, Any]:
+    """An accent is the same whether it was saved with its letter or after it."""
+    composed = pa.array([unicodedata.normalize("NFC", label) for label in labels.to_pylist()], labels.type)
+    if composed.equals(labels):
+        return texts
+    return {name: composed.take(pc.index_in(column, labels)) for name, column in texts.items()}
+
+
+def _add_errors(faults: Faults, name: str, column: Any, errors: Any) -> None:
+    faults.add_where(
+        pc.is_in(column, errors).to_numpy(),
+        lambda row: Fault(
+            (row,), f"The {name} is {quote(column[row].as_py())}, a spreadsheet error. Mend its formula."
+        ),
+    )
+
+
+def _check_lookalikes(texts: dict[str, Any], labels: Any, faults: Faults) -> None:
+    looks = pc.utf8_lower(pc.utf8_normalize(labels, "NFKD"))
+    looks = pc.replace_substring_regex(looks, r"(\s)\s+|(\pL\pL\pM?)\.$", r"\1\2").dictionary_encode()
+    if len(looks.dictionary) == len(labels):
+        return
+    # Cells are counted across each row and then down, as they are read.
+    first_cell = np.full(len(labels), np.iinfo(np.int64).max)
+    for position, column in enumerate(texts.values()):
+        found = pc.index_in(column, labels).fill_null(-1).to_numpy()
+        rows = (found >= 0).nonzero()[0]
+        np.minimum.at(first_cell, found[rows], rows * len(texts) + position)
+    in_order = first_cell.argsort()
+    _, first, group = np.unique(looks.indices.to_numpy()[in_order], return_index=True, return_inverse=True)
+
+    def describe(at: int) -> Fault:
+        row, position = divmod(int(first_cell[in_order[at]]), len(texts))
+        later, earlier = (labels[in_order[i]].as_py() for i in (at, first[group[at]]))
+        how = "case" if later.casefold() == earlier.casefold() else "case, spacing, letter width or a full stop"
+        found = f"The {list(texts)[position]} {quote(later)} differs from the earlier {quote(earlier)} only in {how}."
+        return Fault((row,), f"{found} Write them alike or, if both are meant, add case_sensitive=true to the query.")
+
+    faults.add_where(first[group] != np.arange(len(labels)), describe)

@@ -1,0 +1,118 @@
+"""Reads numbers as people write them: 1,200.50 and 1.200,50, 35%, (300), $12."""
+
+import re
+from contextlib import suppress
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from markova import Fault
+from markova.errors import Faults, quote
+from markova_service.files.options import Decimal
+
+_MARKS: dict[Decimal, str] = {"point": ".", "comma": ","}
+_SPACE = "[ \xa0\u2009\u202f]"
+_GROUPS = "[ \xa0\u2009\u202f'’]"
+
+
+def _written_with(mark: str, other: str) -> str:
+    thousands = rf"[1-9]\d?\d?(([{other}]\d\d\d)+|({_GROUPS}\d\d\d)+)|[1-9]\d?([{other}]\d\d)+[{other}]\d\d\d"
+    return rf"^[+-]?((\d+[{mark}]?\d*|[{mark}]\d+)([eE][+-]?\d+)?|({thousands})([{mark}]\d*)?(e-2)?)$"
+
+
+_WRITTEN_WITH: dict[Decimal, str] = {"point": _written_with(".", ","), "comma": _written_with(",", ".")}
+_EITHER_WAY = r"^[+-]?[1-9]\d?\d?[.,]\d\d\d(e-2)?$"
+# How a workbook's true numbers arrive. They say nothing of the mark in its typed text.
+_EXACT = r"^-?\d\.\d{17}e[+-]\d+$"
+# Each applies to a column that holds its first item.
+_DECORATIONS = [
+    ("−", "−", "-"),
+    ("(", r"^\((.*)\)$", r"-\1"),
+    ("-", r"^([^-]*\d)-$", r"-\1"),
+    ("%", f"{_SPACE}?%$", "e-2"),  # this rounds once, where dividing by 100 would round twice
+]
+_FIRST_CELLS = 1000
+
+
+def read_numbers(texts: dict[str, Any], given: Decimal | None, usual: Decimal | None, faults: Faults) -> dict[str, Any]:
+    """A file has one decimal mark: the one given, else the one that its unambiguous numbers show."""
+    likely = given or _shown_mark([column[:_FIRST_CELLS] for column in texts.values()]) or usual
+    with suppress(pa.ArrowInvalid):
+        return {name: _plain(column, likely) for name, column in texts.items()}
+    # Each distinct text is read once.
+    distinct = {name: pc.unique(column) for name, column in texts.items()}
+    bare = {name: _undecorated(column) for name, column in distinct.items()}
+    mark = given or _shown_mark(list(bare.values()))
+    columns = {}
+    for name, column in texts.items():
+        doubtful = _doubtful(bare[name], mark, usual)
+        which = pc.index_in(column, distinct[name])
+        columns[name] = _values(pc.if_else(doubtful, None, bare[name]), mark or usual or "point").take(which)
+        _add_faults(faults, name, column, columns[name], doubtful.take(which), mark)
+    return columns
+
+
+def _plain(column: Any, mark: Decimal | None) -> Any:
+    """The quick way, which fails on a column with anything but digits, signs, exponents and this mark."""
+    if mark != "point" and _holds(column, "."):
+        raise pa.ArrowInvalid
+    return (pc.replace_substring(column, ",", ".") if mark == "comma" else column).cast(pa.float64())
+
+
+def _holds(column: Any, text: str) -> bool:
+    """Searches whole buffers, which is many times faster than cell by cell. A slice may be judged by its parent."""
+    chunks = column.chunks if isinstance(column, pa.ChunkedArray) else [column]
+    return any(text.encode() in bytes(chunk.buffers()[2] or b"") for chunk in chunks)
+
+
+def _matches(column: Any, pattern: str) -> Any:
+    return pc.match_substring_regex(column, pattern).fill_null(False)
+
+
+def _undecorated(texts: Any) -> Any:
+    # One currency at most: amounts in two cannot be added up.
+    if currency := next((sign for sign in "$€£¥₹" if _holds(texts, sign)), None):
+        sign = f"{_SPACE}*{re.escape(currency)}{_SPACE}*"
+        texts = pc.replace_substring_regex(texts, rf"^([-−(]?){sign}|{sign}(\)?)$", r"\1\2")
+    for telltale, pattern, replacement in _DECORATIONS:
+        if _holds(texts, telltale):
+            texts = pc.replace_substring_regex(texts, pattern, replacement)
+    return texts
+
+
+def _shown_mark(columns: list[Any]) -> Decimal | None:
+    """The mark that most cells need, of those that can be read with only one."""
+    votes = dict.fromkeys(_MARKS, 0)
+    for column in columns:
+        telling = column.filter(pc.and_not(_matches(column, "[.,]"), _matches(column, f"{_EITHER_WAY}|{_EXACT}")))
+        for mark in votes:
+            votes[mark] += pc.sum(_matches(telling, _WRITTEN_WITH[mark]), min_count=0).as_py()
+    return max(votes, key=votes.__getitem__) if any(votes.values()) else None
+
+
+def _doubtful(texts: Any, mark: Decimal | None, usual: Decimal | None) -> Any:
+    if mark:
+        return pa.repeat(False, len(texts))
+    either_way = _matches(texts, _EITHER_WAY)
+    return pc.and_not(either_way, _matches(texts, re.escape(_MARKS[usual]))) if usual else either_way
+
+
+def _values(texts: Any, mark: Decimal) -> Any:
+    """Null where the text is no number."""
+    digits = pc.replace_substring(pc.replace_substring_regex(texts, rf"[^\deE+{_MARKS[mark]}-]", ""), ",", ".")
+    others = pc.if_else(_matches(texts, _EXACT), texts, None)
+    return pc.if_else(_matches(texts, _WRITTEN_WITH[mark]), digits, others).cast(pa.float64())
+
+
+def _add_faults(faults: Faults, name: str, texts: Any, values: Any, doubtful: Any, mark: Decimal | None) -> None:
+    def describe(row: int) -> Fault:
+        found = f"The {name} is {quote(text := texts[row].as_py())}"
+        if doubtful[row].as_py():
+            advice = "Add decimal=point or decimal=comma to the query, or save it without thousands separators."
+            return Fault((row,), f"{found}, which is ambiguous: its mark may be for decimals or thousands. {advice}")
+        if mark and re.search(r"\d[.,]\d", text):
+            return Fault((row,), f"{found}. It must be a number, and this file's decimal mark is the {mark}.")
+        return Fault((row,), f"{found}. It must be a number.")
+
+    faults.add_where(pc.and_(texts.is_valid(), values.is_null()).to_numpy(), describe)

@@ -1,0 +1,20 @@
+"""What a caller can say about a file."""
+
+from typing import Literal
+
+from markova.options import Options
+
+Decimal = Literal["point", "comma"]
+
+
+class FileOptions(Options):
+    columns: list[str] = []  # noqa: RUF012
+    """Which header holds which column, as in `state:from,next_state:to`."""
+    case_sensitive: bool = False
+    """Lets labels in a CSV or a workbook differ only in case, spacing or a final full stop."""
+    decimal: Decimal | None = None
+    """The decimal mark, for a file whose own numbers do not show whether 1,200 is 1200 or 1.2."""
+    charset: str | None = None
+    """The encoding of a CSV, such as `windows-1250`. The Content-Type may give it instead."""
+    sheet: str | None = None
+    """The sheet to read, where several in a workbook hold a table."""

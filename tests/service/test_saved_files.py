@@ -1,0 +1,237 @@
+"""CSV and workbooks as people save and type them. Each gives the clean table, or a message with its cause."""
+
+import io
+import random
+import zipfile
+from datetime import datetime
+
+import openpyxl
+import pyarrow as pa
+import pytest
+
+from markova import InvalidInput, InvalidModel, from_table
+from markova_service import files
+from markova_service.problems import Refusal
+from markova_service.settings import Settings
+from markova_service.tables import TRANSITIONS
+from tests.service.support import ARROW, EXCEL, NAMES, PARQUET, columns, encode
+
+ROWS = [
+    ("good", "run", "good", 0.875, 1200),
+    ("good", "run", "usé", 0.125, 1200),
+    ("usé", "run", "usé", 1, 1234567.5),
+    ("usé", "repair", "good", 1, -300),
+]
+CLEAN = "".join(",".join(map(str, row)) + "\n" for row in [NAMES, *ROWS])
+GERMAN = CLEAN.replace(",", ";").replace(".", ",")
+NOTED = CLEAN.replace("\n", ",notes\n")
+SETTINGS = Settings()
+
+
+def read(content, media_type="text/csv", settings=SETTINGS, **options):
+    body = bytearray(content.encode() if isinstance(content, str) else content)
+    return files.read(media_type, body, TRANSITIONS, files.FileOptions(**options), settings)
+
+
+def cells(*file, **options):
+    return {name: column.to_pylist() for name, column in read(*file, **options).columns.items()}
+
+
+def first_error(*file, **options):
+    with pytest.raises(Refusal) as refusal:
+        read(*file, **options)
+    return refusal.value.problem.errors[0]
+
+
+def with_rewards(*rewards, separator=";"):
+    rows = [("state", "action", "next_state", "reward"), *(("s", "a", "s", f'"{reward}"') for reward in rewards)]
+    return "\n".join(map(separator.join, rows))
+
+
+def workbook(**sheets):
+    book, sink = openpyxl.Workbook(write_only=True), io.BytesIO()
+    for title, rows in sheets.items():
+        sheet = book.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+    book.save(sink)
+    return sink.getvalue()
+
+
+SAVED_AS = {
+    **{name: CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")},
+    "accents apart": CLEAN.replace("é", "e\u0301", 1),
+    "tabs": CLEAN.replace(",", "\t"),
+    "bars": CLEAN.replace(",", " | "),
+    "old Mac": CLEAN.replace("\n", "\r"),
+    "sep line": "sep=:\n" + CLEAN.replace(",", ":"),
+    "decimal commas": GERMAN,
+    "thousands points": GERMAN.replace("1200", "1.200").replace("1234567", "1.234.567"),
+    "thousands spaces": GERMAN.replace("1200", "1\xa0200").replace("1234567", "1 234 567"),
+    "thousands commas": CLEAN.replace("1200", '"1,200"').replace("1234567.5", '"1,234,567.50"'),
+    "percentages": GERMAN.replace("0,875", "87,5 %").replace("0,125", "12,5%"),
+    "accounts": CLEAN.replace("1200", '" $1,200.00 "').replace("-300", "($300.00)"),
+    "titles": '"Pump 7; state, action\nState,,,,\n\n' + GERMAN,
+    "empty rows": CLEAN.replace("\nusé", "\n,,,,\n\n  \n,\nusé"),
+    "padded quotes": "".join(", ".join(f'"{cell}" ' for cell in row) + "\n" for row in [NAMES, *ROWS]),
+    "headers as typed": CLEAN.replace("state,action,next_state", 'STATE , Action,"Next\nState"'),
+    "an empty first column": "".join(f",{line}\n" for line in CLEAN.splitlines()),
+    "a spare comma on each row": CLEAN.replace("\n", ",\n").replace("reward,", "reward"),
+    "a spare comma on the header": CLEAN.replace("reward", "reward,"),
+    "notes": NOTED.replace("1200,notes", '1200,"a 5"" pipe,\nbent"'),
+}
+
+
+@pytest.mark.parametrize("form", SAVED_AS)
+def test_a_saved_file_gives_the_clean_table(form):
+    assert cells(SAVED_AS[form]) == columns(ROWS)
+
+
+@pytest.mark.parametrize(
+    ("label", "encoding", "charset"),
+    [("Störung", "cp1252", None), ("dañado", "cp1252", None), ("изношен", "cp1251", None), ("zużyty", *["cp1250"] * 2)],
+)
+def test_code_pages(label, encoding, charset):
+    assert cells(CLEAN.replace("usé", label).encode(encoding), charset=charset)["state"][-1] == label
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "rewards"),
+    [
+        (with_rewards("1.200", separator=","), {}, [1.2]),
+        (with_rewards("1.200", "0,5", separator=","), {}, [1200, 0.5]),
+        (with_rewards("1,200", "0,5"), {}, [1.2, 0.5]),
+        (with_rewards("1,200", "1,000,000"), {}, [1200, 1e6]),
+        (with_rewards(*["1.200"] * 2000, "0,5"), {}, [1200] * 2000 + [0.5]),
+        (with_rewards("1,200"), {"decimal": "comma"}, [1.2]),
+        (with_rewards("1,200"), {"decimal": "point"}, [1200]),
+        (with_rewards("1’200.5", "12,34,567", "−2", "3-", "7%", "1E-3"), {}, [1200.5, 1234567, -2, -3, 0.07, 0.001]),
+    ],
+    ids=range(8),
+)
+def test_numbers(text, options, rewards):
+    assert cells(text, **options)["reward"] == rewards
+
+
+@pytest.mark.parametrize(
+    ("text", "line", "mention"),
+    [
+        (with_rewards("5", "1,200", separator=","), 3, "ambiguous"),
+        (with_rewards("5", "1.200"), 3, "ambiguous"),
+        (with_rewards("0.5", "2.5", "1,20"), 4, "decimal mark is the point"),
+        (with_rewards("$5", "€5"), 3, "€5"),
+        *((with_rewards(cell), 2, "must be a number") for cell in ("1 2", "-", "(-5)", "5%%", "10²", "1.2.3", "0x10")),
+        ("Pump\n\n" + CLEAN.replace("usé,repair", "\n,,,,\nUsé,repair"), 9, "'Usé' differs from the earlier 'usé'"),
+        (CLEAN.replace("run,good", "run,Usé"), 3, "'usé' differs"),
+        (CLEAN.replace("run,usé,1,", "run.,usé,1,"), 4, "full stop"),
+        (CLEAN.replace("repair", "#N/A"), 5, "spreadsheet error"),
+        (CLEAN + "Total,,,,5\n", 6, "totals"),
+        (NOTED.replace("-300,notes", "-300"), 5, "5 cells"),
+        (CLEAN.replace("-300", "-3,000"), 5, "6 cells"),
+        (NOTED.replace("-300,notes", "-3,000,"), 5, "7 cells"),
+        (NOTED.replace("-300,notes", '-300,"notes'), 5, "never closed"),
+        (NOTED.replace("1200,notes", '1200,"'), 2, "takes in the rows"),
+        (NOTED.replace("notes", "Terminated (yes/no)", 1), 1, "looks like 'terminated'"),
+        ("Pump\n,good,worn\ngood,0.9,0.1\nworn,0,1\n", 2, "state,action,next_state"),
+        ("state;action;good;worn;reward\ngood;run;0,9;0,1;5\nworn;run;0;1;2\n", 1, "matrix"),
+        ("state,run,repair\ngood,5,1\nworn,2,1\n", 1, "matrix"),
+        ("0.9,0.1\n0,1\n", 1, "matrix"),
+        ("from,choice,to,reward\n1,0,2,5\n", 1, "columns=state:HEADER"),
+    ],
+    ids=lambda value: value if isinstance(value, str) and "\n" not in value else "",
+)
+def test_a_doubtful_file_is_refused_with_its_line_and_cause(text, line, mention):
+    error = first_error(text)
+    assert (error.line, mention in error.detail) == (line, True), error
+
+
+def test_labels_may_differ_in_case_on_request():
+    assert cells(CLEAN.replace("repair", "RUN"), case_sensitive=True)["action"] == ["run", "run", "run", "RUN"]
+
+
+def test_booleans():
+    text = "state,action,next_state,terminated\n" + "".join(f"s,a,s,{flag}\n" for flag in ("TRUE", "No", "", "1"))
+    assert cells(text)["terminated"] == [True, False, False, True]
+    assert first_error(text + "s,a,s,maybe").line == 6
+
+
+def test_rows_and_lines_are_kept_across_blocks(monkeypatch):
+    monkeypatch.setattr(files.csv, "BLOCK", 100)
+    rng, text, lines = random.Random(0), "state,action,next_state,notes\n", []
+    for row in range(500):
+        text += rng.choice([""] * 20 + ["\n", "  \n", ",,,\n"])
+        lines.append(text.count("\n") + 1)
+        text += f"{row},0,0," + rng.choice(["x"] * 20 + ['"a\n\nb"', '"a,b"']) + "\n"
+    file = read(text)
+    assert file.columns["state"].to_pylist() == list(range(500))
+    assert [file.locate((row,))["line"] for row in range(500)] == lines
+
+
+def test_a_workbook_is_searched_for_its_table():
+    table = [["Pump 7"], [], *([None, *row] for row in [NAMES, *ROWS[:2], (), *ROWS[2:]])]
+    assert cells(workbook(Notes=[["state", "of play"]], Model=table), EXCEL) == columns(ROWS)
+    table[-1][-1] = "#REF!"
+    assert first_error(workbook(Model=table), EXCEL).row == 8
+
+
+def test_a_workbook_with_two_tables_needs_a_choice():
+    content = workbook(Old=[NAMES, *ROWS[:2]], New=[NAMES, *ROWS])
+    for sheet in (None, "Newer"):
+        with pytest.raises(InvalidInput, match="'Old', 'New'"):
+            read(content, EXCEL, sheet=sheet)
+    assert cells(content, EXCEL, sheet="New") == columns(ROWS)
+
+
+def test_the_cells_of_a_workbook_keep_their_values():
+    rows = [NAMES, (1, datetime(2024, 1, 2), 2.0, 1.125, "1.200"), (2, 0.5, "1", 1 / 3, "2,5")]
+    expected = [(1, "2024-01-02", 2, 1.125, 1200), (2, "0.5", 1, 1 / 3, 2.5)]
+    assert cells(workbook(Model=rows), EXCEL) == columns(expected)
+    assert first_error(workbook(Model=rows[:2]), EXCEL).row == 2
+
+
+@pytest.mark.parametrize("packed", ["column", "dictionary"])
+def test_an_arrow_stream_is_measured_before_it_is_unpacked(packed):
+    notes, sink = pa.array(["x" * 10**7]), io.BytesIO()
+    table = pa.table(columns(ROWS[:1]) | {"notes": notes if packed == "column" else notes.dictionary_encode()})
+    with pa.ipc.new_stream(sink, table.schema, options=pa.ipc.IpcWriteOptions(compression="zstd")) as writer:
+        writer.write_table(table)
+    assert cells(sink.getvalue(), ARROW) == columns(ROWS[:1])
+    before = pa.default_memory_pool().total_bytes_allocated()
+    assert "unpacked" in first_error(sink.getvalue(), ARROW, Settings(max_body_bytes=10**6)).detail
+    assert pa.default_memory_pool().total_bytes_allocated() - before < 10**6
+
+
+def damaged(content, rng):
+    content = bytearray(content.encode() if isinstance(content, str) else content)
+    for _ in range(rng.choice([1, 1, 2, 5])):
+        at, source = rng.randrange(len(content) + 1), rng.randrange(len(content) + 1)
+        new = rng.choice([b"", bytes([rng.choice(b'\0\xff\n\r\t ",;.%(-e9')]), rng.randbytes(1), content[source:][:20]])
+        content[at : at + rng.choice([0, len(new), len(new), 3, 40])] = new
+    return bytes(content)
+
+
+def damaged_workbook(content, rng):
+    source, sink = zipfile.ZipFile(io.BytesIO(content)), io.BytesIO()
+    victim = rng.choice([*source.namelist(), *["xl/worksheets/sheet1.xml"] * 10])
+    with zipfile.ZipFile(sink, "w") as archive:
+        for name in source.namelist():
+            archive.writestr(name, damaged(source.read(name), rng) if name == victim else source.read(name))
+    return sink.getvalue()
+
+
+@pytest.mark.parametrize(("media_type", "runs"), [("text/csv", 800), (EXCEL, 100), (PARQUET, 300), (ARROW, 300)])
+def test_a_damaged_file_is_read_or_refused(media_type, runs, seed=0):
+    rng, outcomes = random.Random(seed), set()
+    samples = {"text/csv": list(SAVED_AS.values()), EXCEL: [workbook(Model=[NAMES, *ROWS])]}
+    samples = samples.get(media_type) or [encode(media_type, columns(ROWS))]
+    for _ in range(runs):
+        content = (damaged_workbook if media_type == EXCEL else damaged)(rng.choice(samples), rng)
+        try:
+            file = read(content, media_type)
+            from_table(file.columns)
+            outcomes.add("read")
+        except InvalidModel as error:
+            assert all(file.locate(fault.path[1:]) is not None for fault in error.faults)  # noqa: PT017
+        except (Refusal, InvalidInput):
+            outcomes.add("refused")
+    assert outcomes == {"read", "refused"}
