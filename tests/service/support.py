@@ -1,12 +1,16 @@
 """Models with known values, and ways to read answers."""
 
 import io
+import sqlite3
+import time
+from contextlib import closing
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 JSON = {"Content-Type": "application/json"}
+ASYNC = {"Prefer": "respond-async"}
 PARQUET = "application/vnd.apache.parquet"
 ARROW = "application/vnd.apache.arrow.stream"
 EXCEL = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
@@ -33,6 +37,10 @@ def columns(table):
 def loops(n, label=int):
     """State s pays s for ever, so at a discount of 1/2 it is worth 2s."""
     return [(label(s), "stay", label(s), 1, s) for s in range(n)]
+
+
+# A solve that never converges: the span shrinks by only the discount at each sweep.
+ENDLESS = {"model": {"transitions": rows(loops(2))}, "discount": 1 - 1e-9, "method": "value_iteration"}
 
 
 def encode(media_type, table, batch_rows=3):
@@ -82,3 +90,50 @@ def assert_fault(response, mention, status=422, **place):
     (error,) = problem(response, status)["errors"]
     assert mention in error.pop("detail")
     assert error == place
+
+
+def created(response, status=202):
+    """The id of the job or model that the response announces."""
+    assert response.status_code == status, response.text[:2000]
+    assert response.headers["location"].endswith(f"/{response.json()['id']}")
+    return response.json()["id"]
+
+
+def store(api, model):
+    return {"id": created(api.post("/v1/models", json=model), 201)}
+
+
+def learn(api, model, headers=None, **options):
+    return api.post("/v1/learn", json={"model": model, "discount": 0.5, "steps": 1000, **options}, headers=headers)
+
+
+def ended(api, job):
+    return answer(api.get(f"/v1/jobs/{job}", headers={"Prefer": "wait=55"}))
+
+
+def result_of(api, job, status="succeeded"):
+    assert (found := ended(api, job))["status"] == status, found
+    return answer(api.get(f"/v1/jobs/{job}/result"))
+
+
+def until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "It never happened."
+        time.sleep(0.01)
+    return found
+
+
+def until_running(api, job):
+    until(lambda: answer(api.get(f"/v1/jobs/{job}"))["status"] == "running")
+
+
+def pages(api, path, **query):
+    page = answer(api.get(path, params=query))
+    rest = pages(api, path, **query | {"cursor": page["next_cursor"]}) if page["next_cursor"] else []
+    return [[item["id"] for item in page["items"]], *rest]
+
+
+def stored_blobs(server, holder):
+    with closing(sqlite3.connect(server.data_dir / "markova.sqlite")) as database:
+        return {name for (name,) in database.execute("SELECT name FROM blobs WHERE holder = ?", [holder])}

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from jsonschema import Draft202012Validator
 
-from tests.service.support import answer, post_file, problem
+from tests.service.support import answer, created, ended, post_file, problem, result_of
 
 DOCUMENT = json.loads((Path(__file__).parents[2] / "openapi" / "openapi.json").read_text())
 PLANNING = {path: DOCUMENT["paths"][path]["post"] for path in ("/v1/solve", "/v1/evaluate")}
@@ -33,6 +33,27 @@ def test_an_example_runs_and_fits_its_schemas(api, path, example):
     result = answer(api.post(path, json=example))
     assert result["status"] == "converged"
     assert_fits(result, PLANNING[path]["responses"]["200"])
+
+
+def examples_of(path):
+    examples = DOCUMENT["paths"][path]["post"]["requestBody"]["content"]["application/json"]["examples"]
+    return [pytest.param(example["value"], id=name) for name, example in examples.items()]
+
+
+@pytest.mark.parametrize("example", examples_of("/v1/learn"))
+def test_a_learning_example_runs_and_fits_its_schemas(api, example):
+    paths = DOCUMENT["paths"]
+    assert_fits(example, paths["/v1/learn"]["post"]["requestBody"])
+    job = created(api.post("/v1/learn", json=example))
+    assert_fits(result_of(api, job), paths["/v1/jobs/{job_id}/result"]["get"]["responses"]["200"])
+    assert_fits(ended(api, job), paths["/v1/jobs/{job_id}"]["get"]["responses"]["200"])
+
+
+@pytest.mark.parametrize("example", examples_of("/v1/models"))
+def test_a_model_example_is_stored_and_fits_its_schemas(api, example):
+    operation = DOCUMENT["paths"]["/v1/models"]["post"]
+    assert_fits(example, operation["requestBody"])
+    assert_fits(api.post("/v1/models", json=example).json(), operation["responses"]["201"])
 
 
 def test_the_csv_example_runs(api):

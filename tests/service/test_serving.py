@@ -12,6 +12,7 @@ import pytest
 from tests.server import serving
 from tests.service.support import (
     ARROW,
+    ENDLESS,
     JSON,
     MACHINE,
     MACHINE_VALUES,
@@ -27,9 +28,6 @@ from tests.service.support import (
     rows,
     solve,
 )
-
-# The span shrinks by only the discount at each sweep.
-ENDLESS = {"model": {"transitions": rows(loops(2))}, "discount": 1 - 1e-9, "method": "value_iteration"}
 
 
 @pytest.fixture(scope="module")

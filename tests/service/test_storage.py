@@ -1,0 +1,86 @@
+"""The stored forms, which later releases must go on reading."""
+
+import io
+import json
+from dataclasses import fields
+
+import numpy as np
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+
+from markova import Model, builtin, from_gymnasium, from_table, solve
+from markova_service.settings import Settings
+from markova_service.storage import model_format, tables
+from markova_service.storage.database import Database
+from markova_service.storage.models import Models, Packed
+
+
+@pytest.fixture
+def database(tmp_path):
+    (folder := tmp_path / "50% odd? #name").mkdir()
+    return Database(Settings(data_dir=folder))
+
+
+def add(database, models, model, owner="ann"):
+    with database.writing() as connection:
+        return models.add(connection, owner, Packed.of(model), listed=True)["id"]
+
+
+def test_the_migrations_make_the_schema_that_the_code_expects(database):
+    with database.reading() as connection:
+        assert compare_metadata(MigrationContext.configure(connection), tables.metadata) == []
+
+
+def test_format_1_is_read():
+    """Never change this archive. Working costs 2 and, half the time, ends the episode."""
+    header = {"format": 1, "minimise": True, "reward_slack": 0.0, "actions": ["work"]}
+    indices = {"first_pair": [0, 1, 1], "action": [0], "first_outcome": [0, 2], "next_state": [0, 1]}
+    np.savez(
+        archive := io.BytesIO(),
+        header=np.frombuffer(json.dumps(header).encode(), np.uint8),
+        states=np.array([7, 9], np.int64),
+        mean_reward=np.array([-2.0]),
+        probability=np.array([0.5, 0.5]),
+        **{name: np.array(values, np.uint32) for name, values in indices.items()},
+    )
+    solution = solve(model_format.decode(archive.getvalue()), discount=0.5)
+    assert (solution.states.tolist(), solution.policy.tolist()) == ([7, 9], ["work", None])
+    assert solution.values == pytest.approx([2 / 0.75, 0], abs=1e-6)
+
+
+def mixed_labels():
+    outcomes = {"state": ["né\0", "né\0", 2**62], "action": [1, 1, "go"], "next_state": [2**62, "né\0", "né\0"]}
+    amounts = {"probability": [0.5, 0.5, 1], "cost": [1, 2, 3], "noise_std": [0, 1, 2]}
+    return from_table(outcomes | amounts | {"terminated": [False, False, True]}, start="né\0")
+
+
+@pytest.mark.parametrize("make", [mixed_labels, lambda: builtin("cliff_walking"), lambda: from_gymnasium("Taxi-v4")])
+def test_a_model_comes_back_as_it_was(make):
+    model = make()
+    back = model_format.decode(model_format.encode(model))
+    assert type(back) is type(model)
+    for name in (field.name for field in fields(model) if field.init):
+        np.testing.assert_array_equal(getattr(back, name), getattr(model, name), strict=True, err_msg=name)
+
+
+def test_a_model_is_its_owners_alone_and_a_deletion_reaches_every_cache(database):
+    here, there = Models(database, 2**20), Models(database, 2**20)
+    stored = add(database, here, builtin("forest"))
+    assert isinstance(model := there.find("ann", stored), Model)
+    assert there.find("ann", stored) is model
+    assert there.find("bob", stored) is None
+    with database.writing() as connection:
+        assert not here.delete(connection, "bob", stored)
+        assert here.delete(connection, "ann", stored)
+    assert there.find("ann", stored) is None
+
+
+def test_the_cache_is_bounded(database):
+    models = Models(database, 2**17)
+    large = add(database, models, builtin("garnet", states=1000))
+    assert models.find("ann", large) is not models.find("ann", large)
+    first, *others = (add(database, models, builtin("forest")) for _ in range(10))
+    model = models.find("ann", first)
+    assert all(models.find("ann", other) for other in others)
+    assert models.find("ann", first) is not model
