@@ -78,6 +78,8 @@ def _workers(settings: Settings) -> Iterator[None]:
 
 
 def _run_api(settings: Settings) -> None:
+    # Importing and parsing make many containers, and a full collection stalls every thread.
+    gc.set_threshold(20_000)
     # Imported late, so that --help answers at once.
     import uvicorn
 
@@ -85,8 +87,6 @@ def _run_api(settings: Settings) -> None:
 
     # A small solve gives up the GIL at every kernel, and beside a busy thread waits this long to get it back.
     sys.setswitchinterval(0.0002)
-    # Parsing makes many short-lived containers, and a full collection stalls every thread.
-    gc.set_threshold(20_000)
     config = uvicorn.Config(
         create_app(settings, lambda: server.should_exit),
         host=settings.host,

@@ -1,5 +1,6 @@
 """A worker process, as the supervisor starts it."""
 
+import gc
 import os
 import signal
 import sys
@@ -16,6 +17,7 @@ def main() -> None:
     if not (settings := sys.stdin.readline()):
         return
     threading.Thread(target=_stop_with_supervisor, daemon=True).start()
+    gc.set_threshold(20_000)  # importing makes many containers, and little garbage
 
     # Imported late, so that the watch on the supervisor covers the time it takes.
     from markova_service import logs
