@@ -1,6 +1,7 @@
 """Puts the service together."""
 
 import asyncio
+import gc
 import logging
 import threading
 from collections.abc import AsyncIterator, Callable
@@ -63,3 +64,4 @@ def _open(store: Store) -> None:
     """Loads what the first job would otherwise wait for. If this fails, that job's request tries again."""
     store.jobs.queue()
     markova.from_gymnasium("FrozenLake-v1")
+    gc.freeze()
