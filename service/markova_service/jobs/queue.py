@@ -1,5 +1,6 @@
 """The durable queue, and the only module that knows DBOS. A job is one workflow, whose argument is the job's id."""
 
+import threading
 from collections.abc import Callable
 
 from dbos import DBOS, DBOSClient, DBOSConfig, DBOSPortableJSONSerializer, EnqueueOptions
@@ -11,6 +12,8 @@ APPLICATION, QUEUE, WORKFLOW = "markova", "jobs", "job"
 # DBOS gives a workflow only to workers of the version that queued it, so this stays the same in every release.
 VERSION = "1"
 POLL_SECONDS = 0.05
+# After a job, a worker looks for the next as soon as DBOS is likely to have freed its place.
+SETTLE_SECONDS = 0.01
 
 
 class Queue:
@@ -35,10 +38,6 @@ class Queue:
         )
         self._client.enqueue_in_transaction(connection, options, job_id)
 
-    def withdraw(self, job_id: str) -> None:
-        """Saves a worker the turn that it would take to find that the job has ended."""
-        self._client.cancel_workflow(job_id)
-
     def serve(self, worker_id: str, run: Callable[[str], None]) -> None:
         """From now on, a thread of this process runs one job at a time. A job leaves the queue when `run` returns."""
         config = DBOSConfig(
@@ -57,6 +56,7 @@ class Queue:
         @DBOS.workflow(name=WORKFLOW, max_recovery_attempts=None)
         def job(job_id: str) -> None:
             run(job_id)
+            threading.Timer(SETTLE_SECONDS, DBOS.wake_queue, [QUEUE]).start()
 
         DBOS.launch()
 
@@ -71,8 +71,6 @@ class Queue:
 
     def tidy(self) -> None:
         """Forgets the workflows that are over."""
-        over = self._client.list_workflows(
-            status=["SUCCESS", "CANCELLED"], limit=1000, load_input=False, load_output=False
-        )
+        over = self._client.list_workflows(status="SUCCESS", limit=1000, load_input=False, load_output=False)
         if over:
             self._client.delete_workflows([workflow.workflow_id for workflow in over])

@@ -87,15 +87,13 @@ class Jobs:
         return Job.of(_row(connection, owner, job_id))
 
     def delete(self, owner: str, job_id: str) -> None:
-        """A worker that is running the job drops it at its next report."""
+        """A worker drops the job at its next report, or when its turn comes."""
         with self._database.writing() as connection:
             row = _row(connection, owner, job_id, lock=True)
             connection.execute(jobs.delete().filter_by(id=job_id))
             blobs.delete(connection, job_id)
             if row["model_id"]:
                 self._models.release(connection, row["model_id"])
-        if row["status"] == "queued":
-            self.queue().withdraw(job_id)
 
     def end(self, connection: Connection, row: RowMapping, status: Status, error: Problem | None = None) -> None:
         """Frees what only a worker needed."""

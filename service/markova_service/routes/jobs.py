@@ -9,7 +9,6 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.sse import EventSourceResponse
 from sqlalchemy import Connection
-from starlette.concurrency import run_in_threadpool
 
 from markova_service import openapi
 from markova_service.jobs.kinds.kind import Kind
@@ -102,10 +101,7 @@ async def cancel_job(request: Request, response: Response, job: Current, account
         return Receipt(200, jobs.cancel(connection, account.owner, job.id).model_dump_json().encode())
 
     await callers.write(request, f"cancel {job.id}", None, lambda: cancel)
-    latest = await _current(job.id, account)
-    if job.status == "queued" and latest.status == "cancelled":
-        await run_in_threadpool(lambda: jobs.queue().withdraw(job.id))
-    latest = await _wait(request, latest, CANCEL_SECONDS)
+    latest = await _wait(request, await _current(job.id, account), CANCEL_SECONDS)
     response.status_code = 200 if latest.status in ENDED else 202
     return latest
 
