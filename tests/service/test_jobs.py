@@ -90,6 +90,8 @@ def test_what_is_wrong_is_refused_before_it_is_queued(api):
     ]:
         response = api.post(f"/v1/{path}", json={"model": MODEL, "discount": 0.5, **options}, headers=ASYNC)
         assert_fault(response, "'fly'", pointer=pointer)
+    seesaw = {"transitions": rows([("up", "go", "down", 1, 1), ("down", "go", "up", 1, -1)])}
+    problem(api.post("/v1/solve", json={"model": seesaw, "discount": 1}, headers=ASYNC))
     assert pages(api, "/v1/jobs") == before
 
 
