@@ -145,6 +145,12 @@ def test_a_doubtful_file_is_refused_with_its_line_and_cause(text, line, mention)
     assert (error.line, mention in error.detail) == (line, True), error
 
 
+def test_an_accent_may_come_late():
+    text = "state,action,next_state\n" + "good,run,good\n" * 400_000 + "usé,run,good\n"
+    assert read(text).columns["state"][-1].as_py() == "usé"
+    assert "charset" in first_error(text.encode("cp1252")).detail
+
+
 def test_labels_may_differ_in_case_on_request():
     assert cells(CLEAN.replace("repair", "RUN"), case_sensitive=True)["action"] == ["run", "run", "run", "RUN"]
 
@@ -219,8 +225,9 @@ def damaged_workbook(content, rng):
     return sink.getvalue()
 
 
+@pytest.mark.parametrize("seed", [0])
 @pytest.mark.parametrize(("media_type", "runs"), [("text/csv", 800), (EXCEL, 100), (PARQUET, 300), (ARROW, 300)])
-def test_a_damaged_file_is_read_or_refused(media_type, runs, seed=0):
+def test_a_damaged_file_is_read_or_refused(media_type, runs, seed):
     rng, outcomes = random.Random(seed), set()
     samples = {"text/csv": list(SAVED_AS.values()), EXCEL: [workbook(Model=[NAMES, *ROWS])]}
     samples = samples.get(media_type) or [encode(media_type, columns(ROWS))]

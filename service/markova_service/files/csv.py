@@ -30,6 +30,7 @@ from markova_service.tables import check_rows
 MEDIA_TYPE = "text/csv"
 SEPARATORS = ",;\t|"
 BLOCK = 2**20  # characters, which is also the longest line
+SAMPLE_BYTES = 2**22  # chardet holds the GIL while it looks at these
 # A table has too few words to tell Windows-1252 from the other Latin code pages, so those need a charset.
 ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "cp1251", "cp932", "gb18030")
 
@@ -67,9 +68,9 @@ def open_sheet(body: bytearray, headers: Headers, options: FileOptions, settings
 
 
 def _as_text(body: bytearray, charset: str | None) -> TextIO:
-    encoding = charset or chardet.detect(body, max_bytes=len(body) + 1, include_encodings=ENCODINGS)["encoding"]
+    encoding = charset or chardet.detect(body, max_bytes=SAMPLE_BYTES, include_encodings=ENCODINGS)["encoding"]
     try:
-        return io.TextIOWrapper(pa.BufferReader(pa.py_buffer(body)), encoding)
+        return io.TextIOWrapper(pa.BufferReader(pa.py_buffer(body)), "utf-8" if encoding == "ascii" else encoding)
     except (LookupError, ValueError):
         detail = f"The charset {quote(charset)} is unknown. Give one such as utf-8, utf-16 or windows-1252."
         raise InvalidInput(Fault(("charset",), detail)) from None

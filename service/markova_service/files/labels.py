@@ -55,7 +55,7 @@ def _add_errors(faults: Faults, name: str, column: Any, errors: Any) -> None:
 
 def _check_lookalikes(texts: dict[str, Any], labels: Any, faults: Faults) -> None:
     looks = pc.utf8_lower(pc.utf8_normalize(labels, "NFKD"))
-    looks = pc.replace_substring_regex(looks, r"(\s)\s+|(\pL\pL\pM?)\.$", r"\1\2").dictionary_encode()
+    looks = pc.replace_substring_regex(looks, r"(\s)\s+|([a-z\x{80}-\x{ffff}]{2})\.$", r"\1\2").dictionary_encode()
     if len(looks.dictionary) == len(labels):
         return
     # Cells are counted across each row and then down, as they are read.
