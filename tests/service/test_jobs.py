@@ -92,6 +92,7 @@ def test_what_is_wrong_is_refused_before_it_is_queued(api):
         assert_fault(response, "'fly'", pointer=pointer)
     seesaw = {"transitions": rows([("up", "go", "down", 1, 1), ("down", "go", "up", 1, -1)])}
     problem(api.post("/v1/solve", json={"model": seesaw, "discount": 1}, headers=ASYNC))
+    assert_fault(api.post("/v1/solve", json=ENDLESS | {"discount": 1}, headers=ASYNC), "infinite", pointer="/method")
     assert pages(api, "/v1/jobs") == before
 
 

@@ -1,7 +1,10 @@
 """Solving and evaluating as jobs. They have no checkpoints, so one that is interrupted starts again."""
 
+import time
 from contextlib import suppress
 from functools import partial
+
+import numpy as np
 
 from markova import InvalidInput
 from markova.model import policy_probabilities
@@ -16,6 +19,9 @@ from markova_service.problems import invalid
 from markova_service.schemas.planning import EvaluateRequest, SolveRequest
 from markova_service.store import Account
 from markova_service.uploads import Upload
+
+# Whether a total is defined takes a search of the model. What this much time does not find fails the job instead.
+ANALYSIS_SECONDS = 5
 
 
 def accept(schema: type[PlanRequest], upload: Upload, account: Account) -> Order:
@@ -35,18 +41,24 @@ class _UnderWay(Exception):
 
 
 def _rehearse(task: Task) -> None:
-    """The planner checks a request against its model as it starts, so start it, and leave at the first chance."""
-
-    def leave() -> bool:
-        raise _UnderWay
-
+    """The planner checks a request against its model as it starts, so start it, and leave once that is done."""
     request = task.request
     if isinstance(request, EvaluateRequest):
         for stage, policy in enumerate(request.policy_by_stage or []):
             policy_probabilities(task.model, policy, ("policy_by_stage", stage))
+    deadline = time.monotonic() + (ANALYSIS_SECONDS if request.criterion == "total" else 0)
+
+    def leave() -> bool:
+        if time.monotonic() >= deadline:
+            raise _UnderWay
+        return False
+
+    brief = request.model_copy(update={"max_iterations": 1, "include": []})
     with suppress(_UnderWay):
-        # A named method may factorise a matrix before that chance comes.
-        plan(task.model, request.model_copy(update={"method": "auto", "include": []}), leave)
+        # A named method may factorise a matrix before it can be left. It refuses infinite values before that.
+        begun = plan(task.model, brief.model_copy(update={"method": "auto"}), leave)
+        if request.method != "auto" and np.isinf(begun.values).any():
+            plan(task.model, brief, leave)
 
 
 def run(schema: type[SolveOptions | EvaluateOptions], attempt: Attempt) -> None:
