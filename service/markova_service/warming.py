@@ -4,6 +4,7 @@ import gc
 
 import markova
 from markova import learning
+from markova.simulators import simulation
 from markova_service.store import Store
 
 
@@ -12,4 +13,5 @@ def load_kernels(store: Store) -> None:
     with store.database.lock("kernels"):
         markova.warm_up()
         learning.warm_up()
+        simulation.warm_up()
     gc.freeze()  # what is loaded by now stays, so no collection need walk it again

@@ -6,6 +6,7 @@ from markova.model import Model, from_arrays, from_sparse, from_table
 from markova.planning import Solution, evaluate, solve, warm_up
 from markova.planning.operators import bellman_q, bellman_v, greedy_q, greedy_v, q_from_v, v_from_q
 from markova.simulators import builtin, from_gymnasium
+from markova.simulators.simulation import Simulation, simulate
 
 __all__ = [
     "Fault",
@@ -14,6 +15,7 @@ __all__ = [
     "LearnResult",
     "MarkovaError",
     "Model",
+    "Simulation",
     "Solution",
     "bellman_q",
     "bellman_v",
@@ -27,6 +29,7 @@ __all__ = [
     "greedy_v",
     "learn",
     "q_from_v",
+    "simulate",
     "solve",
     "v_from_q",
     "warm_up",

@@ -1,5 +1,5 @@
 """The endpoints, one module for each resource."""
 
-from markova_service.routes import health, jobs, learning, models, planning
+from markova_service.routes import health, jobs, learning, models, planning, simulation
 
-ROUTERS = (planning.router, learning.router, jobs.router, models.router, health.router)
+ROUTERS = (planning.router, simulation.router, learning.router, jobs.router, models.router, health.router)

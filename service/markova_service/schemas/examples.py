@@ -25,6 +25,10 @@ SOLVE_EXAMPLES: dict[str, Any] = {
     "Columns, with Q-values": {"model": _MACHINE_COLUMNS, "discount": 0.95, "include": ["q_values"]},
     "Arrays, with an unavailable action": {"model": _MACHINE_ARRAYS, "discount": 0.95},
     "A finite horizon": {"model": _MACHINE, "horizon": 4, "final_values": {"good": 20}},
+    "An inventory, from its figures": {
+        "model": {"builtin": "inventory", "parameters": {"demand": {"mean": 10}, "fixed_cost": 64}},
+        "average": True,
+    },
     "The steps of policy iteration": {
         "model": _MACHINE,
         "discount": 0.95,
@@ -38,6 +42,20 @@ EVALUATE_EXAMPLES: dict[str, Any] = {
         "model": _MACHINE,
         "discount": 0.95,
         "policy": {"good": "run", "worn": {"run": 0.5, "repair": 0.5}},
+    },
+}
+SIMULATE_EXAMPLES: dict[str, Any] = {
+    "A year of repairs": {
+        "model": _MACHINE,
+        "policy": {"good": "run", "worn": "repair"},
+        "max_episode_steps": 52,
+        "seed": 1,
+    },
+    "The steps of two random walks": {
+        "model": {"builtin": "random_walk"},
+        "policy": "uniform",
+        "episodes": 2,
+        "include": ["steps"],
     },
 }
 LEARN_EXAMPLES: dict[str, Any] = {

@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import ConfigDict
+
 from markova.options import LabelOption, Options
 from markova.planning.options import Criterion, EvaluateMethod, EvaluateOptions, SolveMethod, SolveOptions
 from markova.planning.solution import Status
@@ -46,6 +48,15 @@ class Iterates(Options):
     """The later iterations were left out, to keep the result small."""
 
 
+class Rule(Options):
+    """A template's policy in business terms. The figures beside `kind` depend on it, such as `s` and `S` for `s_S`."""
+
+    model_config = ConfigDict(extra="allow")
+
+    kind: str
+    text: str
+
+
 class PlanResult(Options):
     status: Status
     """`converged` only when `error_bound` is within `tolerance`. Otherwise this is the best answer so far."""
@@ -77,6 +88,12 @@ class SolveResult(PlanResult):
     """In no state does the policy lose more than this against the optimum."""
     policy_by_stage: list[list[Action]] | None = None
     """With a horizon, one list for each decision."""
+    rule: Rule | None = None
+    """From a template, where the policy follows a simple rule."""
+    rule_by_stage: list[Rule | None] | None = None
+    """From a template, with a horizon: each decision's rule, or null."""
+    warnings: list[str] | None = None
+    """From a template, where a bound that was left at its default shapes the policy."""
 
 
 class EvaluateResult(PlanResult):

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from markova import MarkovaError, Model
-from markova.simulators import Environment, Grid
+from markova.simulators import BUILTINS, Environment, Grid
+from markova.simulators.templates import Template
 from markova_service.storage import archives
 
 FORMAT = 1
@@ -20,6 +21,9 @@ OPTIONAL = ("reward", "noise_std", "terminated", "start")
 
 
 def encode(model: Model) -> bytes:
+    if isinstance(model, Template):
+        figures = model.figures.model_dump(exclude_unset=True)
+        return archives.pack({"format": FORMAT, "template": model.figures.name, "figures": figures}, {})
     header: dict[str, Any] = {
         "format": FORMAT,
         "minimise": bool(model.minimise),
@@ -37,6 +41,8 @@ def decode(data: bytes) -> Model:
     header, arrays = archives.unpack(data)
     if header["format"] > FORMAT:
         raise MarkovaError("The model was stored by a later release of Markova.")
+    if "template" in header:
+        return BUILTINS.build(header["template"], header["figures"])
     arrays |= {name: np.array(header[name], object) for name in LABELS if name in header}
     fields: dict[str, Any] = dict.fromkeys(OPTIONAL) | arrays
     model = Model(**fields, minimise=header["minimise"], reward_slack=header["reward_slack"])

@@ -32,7 +32,7 @@ class Packed:
             "state_count": model.n_states,
             "action_count": len(model.actions),
             "pair_count": model.n_pairs,
-            "transition_count": len(model.next_state),
+            "transition_count": model.n_outcomes,
             "objective": "cost" if model.minimise else "reward",
         }
         return cls(model_format.encode(model), summary)
@@ -71,7 +71,9 @@ class Models:
                 return model
             if (data := blobs.read(connection, model_id, "model")) is None:
                 return None
-            model, size = model_format.decode(data), MEMORY_FACTOR * len(data) + OVERHEAD_BYTES
+            model = model_format.decode(data)
+            # A template is stored as its figures alone.
+            size = MEMORY_FACTOR * max(len(data), 12 * model.n_outcomes) + OVERHEAD_BYTES
             if size <= self._cache.maxsize:
                 with self._cache_lock:
                     self._cache[model_id] = model, size

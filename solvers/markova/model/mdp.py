@@ -3,13 +3,20 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 
 from markova.types import Flags, Floats, Indices, Integers, Labels
 
 Derived = TypeVar("Derived")
+
+
+class Reading(NamedTuple):
+    """What a model's source can say of a solved policy."""
+
+    rule: dict[str, Any] | None = None  # its `kind`, its figures and a `text`, if the policy follows a simple rule
+    warning: str | None = None  # if a bound that the caller did not choose shapes the policy
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -44,7 +51,7 @@ class Model:
     _derived: dict[Any, Any] = field(default_factory=dict, init=False)
 
     def __repr__(self) -> str:
-        return f"Model({self.n_states} states, {self.n_pairs} pairs, {len(self.next_state)} outcomes)"
+        return f"Model({self.n_states} states, {self.n_pairs} pairs, {self.n_outcomes} outcomes)"
 
     @property
     def n_states(self) -> int:
@@ -53,6 +60,10 @@ class Model:
     @property
     def n_pairs(self) -> int:
         return len(self.action)
+
+    @property
+    def n_outcomes(self) -> int:
+        return len(self.next_state)
 
     @cached_property
     def state(self) -> Indices:
@@ -74,6 +85,10 @@ class Model:
             return np.full(pairs.shape, None)
         labels = self.actions[self.action[pairs]]
         return np.where(absent, np.array(None), labels) if absent.any() else labels
+
+    def read(self, policy: Labels) -> Reading | None:
+        """Describes a policy, given as each state's action. Only a model that knows what its labels mean can."""
+        return None
 
     def derived(self, derive: Callable[["Model"], Derived]) -> Derived:
         """`derive(self)`, worked out once and kept as long as the model."""

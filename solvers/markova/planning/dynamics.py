@@ -75,6 +75,13 @@ def dynamics_of(model: Model) -> Dynamics:
     )
 
 
+def sharing_rows(
+    first_pair: Indices, reward: Floats, row: Indices, first_entry: Indices, successor: Indices, probability: Floats
+) -> Dynamics:
+    """For a model that knows which of its pairs have the same row."""
+    return Dynamics(first_pair, reward, row, first_entry, successor, probability, _rounding(first_entry), 0.0, True)
+
+
 def compact_dynamics_of(model: Model) -> Dynamics:
     """With equal rows stored once, where that leaves a quarter of them or fewer.
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from markova.model import Model
+from markova.model.mdp import Reading
 from markova.planning.dynamics import dynamics_of
 from markova.planning.options import PlanOptions, SolveOptions
 from markova.planning.rows import pair_expectations, q_from
@@ -43,6 +44,7 @@ def present(model: Model, options: PlanOptions, run: Run, answer: Answer, lesson
     if answer.values_by_stage is not None and answer.choice_by_stage is not None:
         solution.values_by_stage = amounts(answer.values_by_stage)
         solution.policy_by_stage = actions(answer.choice_by_stage) if solving else None
+    _add_rules(model, solution)
     if "q_values" in options.include:
         q = _q_values(model, options, answer)
         solution.q_values = QValues(model.states[model.state], model.actions[model.action], model.signed(q))
@@ -54,6 +56,16 @@ def present(model: Model, options: PlanOptions, run: Run, answer: Answer, lesson
             truncated=lesson.room < 0,
         )
     return solution
+
+
+def _add_rules(model: Model, solution: Solution) -> None:
+    if solution.policy is None or (first := model.read(solution.policy)) is None:
+        return
+    solution.rule, readings = first.rule, [first]
+    if solution.policy_by_stage is not None:
+        readings = [model.read(policy) or Reading() for policy in solution.policy_by_stage]
+        solution.rule_by_stage = [reading.rule for reading in readings]
+    solution.warnings = sorted({reading.warning for reading in readings if reading.warning}) or None
 
 
 def _q_values(model: Model, options: PlanOptions, answer: Answer) -> Floats:

@@ -1,7 +1,7 @@
 """What the planner answers. Values are in the caller's terms: costs, if the model has costs."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from markova.planning.options import Criterion
 from markova.types import Floats, Labels
@@ -59,5 +59,8 @@ class Solution:
     bias: Floats | None = None
     values_by_stage: Floats | None = None  # [stage][state]
     policy_by_stage: Labels | None = None  # [stage][state]
+    rule: dict[str, Any] | None = None  # from a template, where the policy follows a simple one
+    rule_by_stage: list[dict[str, Any] | None] | None = None
+    warnings: list[str] | None = None
     q_values: QValues | None = None
     iterates: Iterates | None = None

@@ -39,8 +39,10 @@ class Catalogue(dict[str, Entry]):
         except ValidationError as error:
             unknown = f"{name} has no such parameter. It takes {', '.join(schema.model_fields) or 'none'}."
             for fault in error.errors():
-                detail = unknown if fault["type"] == "extra_forbidden" else fault["msg"].removeprefix("Value error, ")
-                faults.add(("parameters", *fault["loc"]), detail)
+                is_unknown = fault["type"] == "extra_forbidden" and len(fault["loc"]) == 1
+                detail = unknown if is_unknown else fault["msg"].removeprefix("Value error, ")
+                place = [step for step in fault["loc"] if step not in ("[map]", "[list]")]
+                faults.add(("parameters", *place), detail)
         faults.raise_any()
         return checked
 

@@ -6,6 +6,8 @@ from typing import Self
 
 from markova.model import Model
 
+EPISODE_STEPS = 1000
+
 
 @dataclass(frozen=True)
 class Grid:
@@ -30,3 +32,7 @@ class Environment(Model):
     def of(cls, model: Model, *, time_limit: int | None = None, grid: Grid | None = None) -> Self:
         arrays = {field.name: getattr(model, field.name) for field in fields(Model) if field.init}
         return cls(**arrays, time_limit=time_limit, grid=grid)
+
+
+def default_episode_steps(model: Model) -> int:
+    return (model.time_limit if isinstance(model, Environment) else None) or EPISODE_STEPS

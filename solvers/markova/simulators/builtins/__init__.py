@@ -2,6 +2,7 @@
 
 from markova.simulators.builtins import forest, gambler, garnet, grids, random_walk, river_swim
 from markova.simulators.catalogue import Catalogue
+from markova.simulators.templates import TEMPLATES
 
 BUILTINS = Catalogue(
     "builtin",
@@ -12,4 +13,5 @@ BUILTINS = Catalogue(
     gambler.GAMBLER,
     forest.FOREST,
     garnet.GARNET,
+    *TEMPLATES,
 )

@@ -1,0 +1,43 @@
+"""Simulating a policy."""
+
+import asyncio
+from collections.abc import Callable
+
+from fastapi import APIRouter, Request, Response
+
+from markova import InvalidInput
+from markova.simulators import simulation
+from markova_service import json, openapi, running
+from markova_service.problems import check_limit, invalid
+from markova_service.routes.callers import Caller
+from markova_service.schemas.examples import SIMULATE_EXAMPLES
+from markova_service.schemas.simulation import SimulateRequest, SimulateResult
+from markova_service.store import Account
+from markova_service.uploads import JSON, Upload, read, receive
+
+router = APIRouter(tags=["Planning"])
+
+
+@router.post(
+    "/v1/simulate",
+    responses={200: openapi.response("The returns of the episodes, summarised.", SimulateResult)},
+    openapi_extra=openapi.upload(SimulateRequest, SIMULATE_EXAMPLES),
+)
+async def simulate(request: Request, account: Caller) -> Response:
+    """Runs a policy on a model many times, and gives the mean and the spread of its returns."""
+    upload = await receive(request, account.store.settings)
+    await asyncio.shield(request.app.state.warm)
+    return Response(await running.in_thread(request, lambda stop: _answer(upload, account, stop)), media_type=JSON)
+
+
+def _answer(upload: Upload, account: Account, should_stop: Callable[[], bool]) -> bytes:
+    settings = account.store.settings
+    posted = read(upload, SimulateRequest, settings)
+    options, model = posted.request, posted.model(account.find_model)
+    stages = len(options.policy_by_stage or [])
+    check_limit(settings, "max_stage_values", stages * model.n_states, "The stages times the states")
+    options = options.model_copy(update={"max_seconds": options.max_seconds or settings.default_max_seconds})
+    try:
+        return json.write(simulation.run(model, options, should_stop), settings)
+    except InvalidInput as error:
+        raise invalid(error, posted.locate) from None

@@ -1,0 +1,125 @@
+"""How much of one product to order in each period."""
+
+import math
+from typing import Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from markova.model.mdp import Reading
+from markova.simulators.templates.demand import MOST_UNITS, Chances, Demand, Distribution, Units, chances_of
+from markova.simulators.templates.stock import Stock, Terms
+from markova.simulators.templates.template import Figures, Money, refuse
+from markova.types import Floats, Integers, Labels
+
+
+class Inventory(Figures):
+    """Order stock against random demand. A state is the inventory position, and an action the quantity to order."""
+
+    name = "inventory"
+
+    demand: Demand = Distribution(mean=10)
+    """Per period: a named distribution, or a list of observed demands, each taken as equally likely."""
+    fixed_cost: Money = 0
+    """Per order placed."""
+    unit_cost: Money = 0
+    """Per unit ordered. Orders are paid for on delivery."""
+    holding_cost: Money = 1
+    """Per unit on hand at the end of a period."""
+    shortage_cost: Money = 9
+    """Per unit on backorder at the end of a period, or per sale lost, which then includes the lost revenue."""
+    unmet_demand: Literal["backordered", "lost"] = "backordered"
+    lead_time: int = Field(0, ge=0, le=1000)
+    """Periods from order to delivery. At 0, an order arrives before that period's demand. Lost sales take 0 or 1."""
+    capacity: Units | None = None
+    """The highest position that an order may reach. The default is more than it could pay to hold."""
+    max_backorders: Units | None = None
+    """An order must bring the position up to minus this, at least. The default is more than it pays to owe."""
+    initial_stock: int = Field(0, ge=-MOST_UNITS, le=MOST_UNITS)
+    """The position to start from. Backorders are negative."""
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if self._loses and self.lead_time > 1:
+            raise ValueError("With lost sales, lead_time must be 0 or 1. Backorders take any lead time.")
+        if self._loses and (self.max_backorders is not None or self.initial_stock < 0):
+            raise ValueError("Lost sales leave no backorders: drop max_backorders, and start from 0 or more.")
+        if self.capacity is None and not self.holding_cost:
+            raise ValueError("With no holding_cost, nothing limits the stock. Give a capacity.")
+        if self.max_backorders is None and not (self.shortage_cost or self._loses):
+            raise ValueError("With no shortage_cost, nothing limits the backorders. Give max_backorders.")
+        if self.capacity is not None and self.initial_stock > self.capacity:
+            raise ValueError("initial_stock must be at most the capacity.")
+        return self
+
+    @property
+    def _loses(self) -> bool:
+        return self.unmet_demand == "lost"
+
+    def build(self) -> Stock:
+        demand = chances_of(self.demand)
+        if demand.most * (self.lead_time + 1) > MOST_UNITS:
+            raise refuse("demand", f"Demand over the lead time could pass {MOST_UNITS:,}. Count in larger units.")
+        # The position after ordering must cover this period and the lead time. Its cost is known once they are over.
+        covered = demand.over(self.lead_time + 1)
+        to_come = demand.over(0 if self._loses else self.lead_time)
+        floor = 0 if self._loses else -self._deepest(demand)
+        terms = Terms(
+            demand=demand,
+            lowest=0 if self._loses else min(floor - demand.most, self.initial_stock),
+            floor=floor,
+            capacity=self._highest(demand, covered),
+            start=self.initial_stock,
+            loses=self._loses,
+            arrives_late=self._loses and self.lead_time == 1,
+            fixed_cost=self.fixed_cost,
+            unit_cost=self.unit_cost,
+        )
+        terms.check_size()
+        before_demand = self._stock_cost(demand if self._loses else covered, terms.levels())
+        after_demand = self._stock_cost(to_come, np.arange(floor - demand.most, terms.capacity + 1))
+        return Stock(self, terms, before_demand, after_demand)
+
+    def _stock_cost(self, demand: Chances, levels: Integers) -> Floats:
+        left, short = demand.excess(levels)
+        return self.holding_cost * left + self.shortage_cost * short
+
+    def _highest(self, demand: Chances, covered: Chances) -> int:
+        if self.capacity is not None:
+            return self.capacity
+        # Of 2q units that no demand can reach, q would be held for q / mean periods. That must cost less than an order.
+        spare = 2 * math.sqrt(self.fixed_cost * demand.mean / self.holding_cost)
+        highest = covered.most + math.ceil(min(spare, MOST_UNITS)) + 2
+        if not self._loses:
+            # Nor does it pay to reach a level that costs an order more than the best level does, in one period.
+            cost = self._stock_cost(covered, np.arange(highest + 1))
+            highest = min(highest, int((cost <= cost.min() + self.fixed_cost).nonzero()[0][-1]) + 1)
+        return max(highest, self.initial_stock)
+
+    def _deepest(self, demand: Chances) -> int:
+        if self.max_backorders is not None:
+            return self.max_backorders
+        # Clearing backorders pays once a period of them costs more than an order. Half is left for interest.
+        depth = math.ceil(min(2 * self.fixed_cost / self.shortage_cost, MOST_UNITS)) + 1
+        # In a horizon's last periods it can be cheaper to owe units than to buy them.
+        idle_periods = math.ceil(min(self.unit_cost / self.shortage_cost - 0.5, 3))
+        return depth + idle_periods * demand.most
+
+    def read(self, states: Labels, policy: Labels) -> Reading:
+        ordering = (policy > 0).nonzero()[0]
+        if not len(ordering):
+            return Reading({"kind": "never_order", "text": "Never order."})
+        reorder_point, target = int(states[ordering[-1]]), int(states[0] + policy[0])
+        rule = warning = None
+        if np.array_equal(policy, (target - states) * (states <= reorder_point)):
+            text = f"When the inventory position is {reorder_point} or less, order up to {target}."
+            rule = {"kind": "s_S", "s": reorder_point, "S": target, "text": text}
+        if not self._loses and self.max_backorders is None and reorder_point < 0:
+            depth = self._deepest(chances_of(self.demand))
+            if reorder_point < -depth:
+                warning = (
+                    f"Some orders are placed only because max_backorders, at its default of {depth}, forces them: "
+                    "owing units is cheaper than buying them. Raise it or shortage_cost or, with a horizon, "
+                    "charge for the backorders that are left through final_values."
+                )
+        return Reading(rule, warning)

@@ -1,0 +1,110 @@
+"""Whom to admit to a queue, and how fast to serve it."""
+
+from typing import Annotated, Any, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from markova.model.mdp import Reading
+from markova.simulators.builtins.outcomes import table
+from markova.simulators.templates.template import Figures, Money, Template, bands, refuse, written
+from markova.types import Labels
+
+MOST_PLACES = 100_000
+
+
+class Queue(Figures):
+    """Admit or reject arrivals, and choose the speed of service. A state is the number of customers present."""
+
+    name = "queue"
+
+    arrival_rate: float = Field(0.8, ge=1e-12, le=1e12)
+    """Customers per unit of time, who arrive at random. All rates and running costs are per the same unit."""
+    service_rates: list[Annotated[float, Field(ge=0, le=1e12)]] = Field([1], min_length=1, max_length=20)
+    """The speeds to choose from, as the customers that one server finishes. Service times are exponential."""
+    service_costs: list[Money] | None = Field(None, max_length=20)
+    """The running cost of one busy server at each speed. The default is 0."""
+    servers: int = Field(1, ge=1, le=10_000)
+    holding_cost: Money = 1
+    """The running cost of one customer who is waiting or being served."""
+    rejection_cost: Money = 10
+    """Per customer who is turned away or finds no room, such as the revenue lost."""
+    may_reject: bool = True
+    """If false, every arrival is admitted while there is room."""
+    capacity: int | None = Field(None, ge=1, le=MOST_PLACES)
+    """Room for customers, those being served included. The default is more than it pays to admit in the long run."""
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if len(set(self.service_rates)) < len(self.service_rates):
+            raise ValueError("Give each of the service_rates once.")
+        if len(self.service_costs or [0]) != self._n_speeds:
+            raise ValueError(f"Give {self._n_speeds} service_costs, one for each of the service_rates.")
+        if self.capacity is None and not (self.may_reject and self.holding_cost):
+            raise ValueError("Nothing limits the queue without rejections and a holding_cost. Give a capacity.")
+        return self
+
+    @property
+    def _n_speeds(self) -> int:
+        return len(self.service_rates)
+
+    @property
+    def _steps_per_time(self) -> float:
+        """Time is uniformised: a step is one tick of a random clock that is as fast as events can come."""
+        return self.arrival_rate + self.servers * max(self.service_rates)
+
+    def _choices(self) -> dict[str, tuple[bool, int]]:
+        """Whether each action admits, and the position of its speed."""
+        return {
+            f"{verb} at {written(rate)}" if self._n_speeds > 1 else verb: (verb == "admit", speed)
+            for verb in ("admit", "reject")
+            for speed, rate in enumerate(self.service_rates)
+        }
+
+    def _room(self) -> int:
+        # Beyond this, even the fastest service makes a customer's own wait cost more than a rejection.
+        room = self.capacity or self.rejection_cost * self.servers * max(self.service_rates) / self.holding_cost + 2
+        if room > MOST_PLACES:
+            raise refuse("capacity", f"It could pay to admit over {MOST_PLACES:,} customers. Give a capacity.")
+        return int(room)
+
+    def build(self) -> Template:
+        room, clock, choices = self._room(), self._steps_per_time, self._choices()
+        outcomes: list[Any] = []
+        for action, (admits, speed) in enumerate(choices.values()):
+            present = np.arange(room) if admits else np.arange(0 if self.may_reject else room, room + 1)
+            busy = np.minimum(present, self.servers)
+            cost = (self.holding_cost * present + (self.service_costs or [0])[speed] * busy) / clock
+            served = busy * self.service_rates[speed]
+            arrival_cost = cost if admits else cost + self.rejection_cost
+            outcomes += [
+                (present, action, present + admits, self.arrival_rate / clock, arrival_cost),
+                (present, action, (present - 1).clip(0), served / clock, cost),
+                (present, action, present, (self.servers * max(self.service_rates) - served) / clock, cost),
+            ]
+        return Template.of(self, table(*outcomes), list(choices), minimise=True, start=0)
+
+    def read(self, states: Labels, policy: Labels) -> Reading:
+        choices = self._choices()
+        admits, speeds = np.array([choices[action] for action in policy]).T
+        limit, warning = int(admits.sum()), None
+        if self.capacity is None and admits[-2]:
+            warning = (
+                f"Customers are admitted until the default capacity of {states[-1]} is reached, since the discount or "
+                "the horizon hides part of their wait. Give the real capacity."
+            )
+        if not admits[:limit].all():
+            return Reading(None, warning)
+        # An empty queue has no speed.
+        rates = bands(states[1:], np.array(self.service_rates)[speeds[1:]])
+        text = f"Admit while fewer than {limit} customers are present."
+        if self._n_speeds > 1:
+            text += f" Serve at {', but '.join(f'{written(rate)} with {present} or more' for present, rate in rates)}."
+        rule = {
+            "kind": "admission_limit",
+            "admit_below": limit,
+            "service_rates": [{"from": present, "rate": rate} for present, rate in rates],
+            "steps_per_time": self._steps_per_time,
+            "text": text,
+        }
+        return Reading(rule, warning)

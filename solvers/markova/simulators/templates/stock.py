@@ -1,0 +1,178 @@
+"""An inventory as a model.
+
+n levels have n²/2 pairs, each with an outcome for every demand, but all orders up to one level lead to the same
+states. Planners get those rows once. Outcomes are spelled out only for a sampler that asks for them.
+"""
+
+from collections.abc import Callable
+from dataclasses import fields
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from markova.compiled import kernel
+from markova.errors import Fault, InvalidModel
+from markova.model import Model
+from markova.model.mdp import Derived, offsets
+from markova.planning.dynamics import compact_dynamics_of, dynamics_of, sharing_rows
+from markova.simulators.templates.demand import Chances
+from markova.simulators.templates.template import MOST_OUTCOMES, Figures, Template, refuse
+from markova.types import Flags, Floats, Indices, Integers
+
+MOST_PAIRS = 30_000_000
+OUTCOME_FIELDS = ("first_outcome", "next_state", "probability", "reward")
+
+
+class Terms(NamedTuple):
+    demand: Chances
+    lowest: int  # the first state
+    floor: int  # the lowest position after ordering. No demand takes it below `lowest`, so none is cut off.
+    capacity: int
+    start: int
+    loses: bool  # unmet demand
+    arrives_late: bool  # an order cannot serve this period's demand, which is lost
+    fixed_cost: float
+    unit_cost: float
+
+    def levels(self) -> Integers:
+        return np.arange(self.lowest, self.capacity + 1)
+
+    @property
+    def n_unshared(self) -> int:
+        """How many of the first states can run out before their order arrives, which gives each pair its own row."""
+        return min(self.demand.most, self.capacity + 1) if self.arrives_late else 0
+
+    def check_size(self) -> None:
+        targets = self.capacity - self.floor + 1
+        pairs = targets * (self.floor - self.lowest) + targets * (targets + 1) // 2
+        if pairs <= MOST_PAIRS:
+            above = np.arange(targets)
+            widths = self.demand.units.searchsorted(above if self.loses else above + self.demand.most) + 1
+            if (widths * np.where(above < self.n_unshared, targets - above, 1)).sum() <= MOST_OUTCOMES:
+                return
+        detail = f"Positions from {self.lowest:,} to {self.capacity:,} make the model too large."
+        smaller = "capacity" if self.loses else "capacity or max_backorders"
+        raise refuse("capacity", f"{detail} Give a smaller {smaller}, or count in larger units, such as cases.")
+
+
+class Stock(Template):
+    def __init__(self, figures: Figures, terms: Terms, before_demand: Floats, after_demand: Floats) -> None:
+        """The costs of holding and shortage are by state before demand, and by level from floor − most after it."""
+        self._terms, self._after_demand = terms, after_demand
+        n, floor = len(before_demand), terms.floor - terms.lowest
+        first_pair = offsets(n - np.maximum(np.arange(n), floor))
+        action, row, mean_reward = (np.empty(first_pair[-1], kind) for kind in (np.uint32, np.uint32, np.float64))
+        costs = (float(terms.fixed_cost), float(terms.unit_cost), before_demand)
+        _fill_pairs(first_pair, floor, terms.n_unshared, terms.arrives_late, *costs, action, row, mean_reward)
+        start = np.zeros(n)
+        start[terms.start - terms.lowest] = 1
+        vars(self).update(
+            states=terms.levels(),
+            actions=np.arange(n),
+            first_pair=first_pair,
+            action=action,
+            mean_reward=mean_reward,
+            noise_std=None,
+            terminated=None,
+            start=start,
+            minimise=True,
+            reward_slack=0.0,
+            figures=figures,
+            _derived={},
+        )
+        # A row is a position after ordering, and the least that demand can leave of it.
+        level = np.arange(max(floor, terms.n_unshared), n)
+        least = np.zeros_like(level)
+        if terms.n_unshared:
+            order = action[: first_pair[terms.n_unshared]].astype(np.int64)
+            level, least = np.append(self.state[: len(order)] + order, level), np.append(order, least)
+        units, chances = terms.demand
+        first = offsets(np.minimum(units.searchsorted(level - least) + 1, len(units)))
+        successor, probability = np.empty(first[-1], np.uint32), np.empty(first[-1])
+        _fill_rows(first, level, least, units, chances, chances[::-1].cumsum()[::-1].copy(), successor, probability)
+        self._dynamics = sharing_rows(first_pair, mean_reward, row, first, successor, probability)
+
+    @property
+    def n_outcomes(self) -> int:
+        return self.n_pairs * len(self._terms.demand.units)
+
+    def derived(self, derive: Callable[[Model], Derived]) -> Derived:
+        known: dict[Any, Any] = dict.fromkeys((dynamics_of, compact_dynamics_of), self._dynamics)
+        return known[derive] if derive in known else super().derived(derive)
+
+    def __getattr__(self, name: str) -> Any:
+        if name in OUTCOME_FIELDS:
+            return getattr(self._in_full, name)
+        raise AttributeError(name)
+
+    @cached_property
+    def _in_full(self) -> Model:
+        return self.for_sampling(np.ones(self.n_pairs, bool))
+
+    def for_sampling(self, used: Flags) -> Model:
+        terms, (units, chances) = self._terms, self._terms.demand
+        if (count := np.count_nonzero(used) * len(units)) > MOST_OUTCOMES:
+            detail = f"Sampling these orders takes {count:,} outcomes, and the limit is {MOST_OUTCOMES:,}."
+            advice = "Count in larger units, or simulate a policy with fewer actions in each state."
+            raise InvalidModel(Fault(("model",), f"{detail} {advice}"))
+        pairs = used.nonzero()[0]
+        order = self.action[pairs].astype(np.int32)[:, None]
+        state = self.first_pair.searchsorted(pairs, "right").astype(np.int32)[:, None] - 1
+        late = order * terms.arrives_late
+        left = state + order - late - units.astype(np.int32)
+        reward = -self._after_demand[left + (terms.lowest - terms.floor + terms.demand.most)]
+        reward -= terms.fixed_cost * (order > 0) + terms.unit_cost * order
+        outcomes = (
+            offsets(used * np.uint32(len(units))),
+            (left.clip(0) + late).astype(np.uint32).ravel(),
+            np.tile(chances, len(pairs)),
+            reward.ravel(),
+        )
+        shared = {field.name: vars(self).get(field.name) for field in fields(Model) if field.init}
+        return Model(**shared | dict(zip(OUTCOME_FIELDS, outcomes, strict=True)))  # type: ignore[arg-type]
+
+
+@kernel()
+def _fill_pairs(
+    first_pair: Indices,
+    floor: int,
+    n_unshared: int,
+    arrives_late: bool,
+    fixed_cost: float,
+    unit_cost: float,
+    stock_cost: Floats,
+    action: Indices,
+    row: Indices,
+    reward: Floats,
+) -> None:
+    """Levels are positions among the states. The rows are those of the unshared pairs, then one for each level."""
+    for state in range(len(stock_cost)):
+        pair = np.int64(first_pair[state])
+        for level in range(max(state, floor), len(stock_cost)):
+            order = level - state
+            action[pair] = order
+            row[pair] = pair if state < n_unshared else first_pair[n_unshared] + level - max(floor, n_unshared)
+            ordering = fixed_cost + unit_cost * order if order else 0.0
+            reward[pair] = 0.0 - ordering - stock_cost[state if arrives_late else level]
+            pair += 1
+
+
+@kernel()
+def _fill_rows(
+    first: Indices,
+    level: Integers,
+    least: Integers,
+    units: Integers,
+    chances: Floats,
+    at_least: Floats,
+    successor: Indices,
+    probability: Floats,
+) -> None:
+    """A row's first entry stands for all the demands that leave the least."""
+    for row in range(len(level)):
+        begin, end = np.int64(first[row]), np.int64(first[row + 1])
+        for entry in range(begin, end):
+            demand = end - 1 - entry
+            successor[entry] = max(level[row] - units[demand], least[row])
+            probability[entry] = at_least[demand] if entry == begin else chances[demand]
