@@ -27,6 +27,8 @@ class Settings(BaseSettings):
     """How long a worker may be silent before its job goes to another."""
     max_job_crashes: PositiveInt = 5
     """How often a job's worker may die, with no progress in between, before the job fails."""
+    environments: str = ""
+    """More Gymnasium environments to allow, separated by commas: Id-v0, or module:Id-v0 to import a module first."""
     model_cache_bytes: NonNegativeInt = 2**31
     """The memory in which each process keeps the stored models that it has used."""
     default_job_max_seconds: PositiveFloat = 3600

@@ -1,6 +1,8 @@
 """From the bytes that a caller sent to a validated request."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
@@ -9,6 +11,7 @@ from starlette.concurrency import run_in_threadpool
 
 from markova import Fault, InvalidInput, InvalidModel, Model
 from markova.errors import Path, quote
+from markova.simulators import System
 from markova_service import files, json
 from markova_service.problems import Locate, Place, check_limit, invalid, pointer, unsupported
 from markova_service.schemas.models import FindModel, ModelRequest, TableModel
@@ -39,8 +42,18 @@ class Posted(Generic[Schema]):
     locate: Locate
 
     def model(self, find: FindModel) -> Model:
-        try:
+        with self._locating():
             return self.request.model.build(find)
+
+    def simulator(self, find: FindModel) -> Model | System:
+        """The model, which need not be one that can be solved."""
+        with self._locating():
+            return self.request.model.system() or self.request.model.build(find)
+
+    @contextmanager
+    def _locating(self) -> Iterator[None]:
+        try:
+            yield
         except InvalidModel as error:
             raise invalid(error, lambda path: self.locate(("model", *path))) from None
 

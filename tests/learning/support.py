@@ -4,9 +4,6 @@ import numpy as np
 
 from markova import from_table
 
-# A discount that changes no figure within the tests' tolerances
-NEARLY_ONE = 1 - 1e-8
-
 
 def table(*rows, amount="reward", **fields):
     """A model from rows of (state, action, next state, probability, amount[, terminated])."""

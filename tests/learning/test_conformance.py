@@ -8,8 +8,7 @@ import numpy as np
 import pytest
 
 from markova import from_table, learn
-from markova.learning import METHODS, LearnOptions, Run, trial
-from markova.learning.loop import interact
+from markova.learning import METHODS, LearnOptions, Run, loop
 from markova.simulators import builtin
 from tests.learning.support import assert_identical, policy, table, values
 
@@ -45,9 +44,12 @@ def test_defaults_learn_rewards_and_costs_of_any_size(method, amount, best, unit
     model = table(*rows, amount=amount, terminal_states=["end"], start="a")
     result = learn(model, discount=0.5, steps=100_000, **method)
     worth = 2 if "policy" in method else {"small": 1, "large": 3}[best]
-    assert values(result) == pytest.approx({"a": worth * unit / 2, "b": worth * unit, "end": 0}, rel=0.03)
+    # Methods that learn Q report each state's best.
+    in_b = {"small": 1, "large": 3}[best] if result.q_values else worth
+    assert values(result) == pytest.approx({"a": worth * unit / 2, "b": in_b * unit, "end": 0}, rel=0.03)
     assert result.start_value == values(result)["a"]
-    assert result.trace.mean_return[-1] == pytest.approx(worth * unit, rel=0.25)
+    earned = 2 if METHODS[method["method"]].batch else worth  # a batch is gathered at random
+    assert result.trace.mean_return[-1] == pytest.approx(earned * unit, rel=0.25)
     if "policy" not in method:
         assert policy(result) == {"a": "on", "b": best, "end": None}
 
@@ -96,7 +98,7 @@ def test_pausing_and_resuming_change_nothing(stateful, budget):
 
 def test_the_loop_gives_the_same_result_interpreted(stateful, monkeypatch):
     compiled = learn(NOISY, discount=0.9, steps=300, **stateful)
-    monkeypatch.setattr(trial, "interact_compiled", interact)
+    monkeypatch.setattr(loop, "interact_compiled", loop.interact)
     assert_identical(learn(NOISY, discount=0.9, steps=300, **stateful), compiled)
 
 

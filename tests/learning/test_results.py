@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from markova import InvalidInput, MarkovaError, learn, solve
 from markova.learning import Diverged, LearnOptions, Run
 from markova.simulators import builtin, from_gymnasium
-from tests.learning.support import NEARLY_ONE, assert_identical, table, values
+from tests.learning.support import assert_identical, table, values
 
 LOOP = table(("s", "stay", "s", 1, 1))
 ARMS = table(("s", "bad", "s", 1, 0, True), ("s", "good", "s", 1, 1, True))
@@ -40,7 +40,7 @@ def test_greedy_ties_break_evenly(width):
 
 def test_on_the_cliff_sarsa_earns_more_and_q_learning_finds_the_shortest_path():
     options = {
-        "discount": NEARLY_ONE,
+        "discount": 1,
         "episodes": 3000,
         "step_size": {"constant": 0.2},
         "exploration": {"epsilon": 0.1},
@@ -68,7 +68,7 @@ def test_reinforce_improves_along_one_long_trajectory():
 
 
 def test_an_evaluation_is_graded_under_its_own_state_distribution():
-    result = learn(builtin("random_walk"), discount=NEARLY_ONE, method="td", policy="uniform", episodes=50, seed=0)
+    result = learn(builtin("random_walk"), discount=1, method="td", policy="uniform", episodes=50, seed=0)
     errors = result.values[1:6] - np.arange(1, 6) / 6
     assert result.exact.value_error == pytest.approx(abs(errors).max(), abs=1e-5)
     assert result.exact.msve == pytest.approx(np.average(errors**2, weights=[1, 2, 3, 2, 1]), abs=1e-5)
@@ -89,7 +89,7 @@ def test_a_policy_that_can_reach_a_state_without_an_action_has_no_loss():
 
 def test_sarsa_is_graded_against_the_policy_it_evaluates():
     model = table(("a", "on", "b", 1, 0), ("b", "bad", "b", 1, 0, True), ("b", "good", "b", 1, 1, True), start="a")
-    result = learn(model, discount=NEARLY_ONE, method="sarsa", behavior_policy="uniform", steps=200_000, seed=0)
+    result = learn(model, discount=1, method="sarsa", behavior_policy="uniform", steps=200_000, seed=0)
     assert values(result) == pytest.approx({"a": 0.5, "b": 1}, abs=0.05)
     assert result.exact.value_error == pytest.approx(abs(values(result)["a"] - 0.5), abs=1e-5)
 

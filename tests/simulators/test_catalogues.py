@@ -6,26 +6,29 @@ import pytest
 
 from markova import InvalidModel, solve
 from markova.simulators import BUILTINS, GYMNASIUM, builtin, from_gymnasium
-from tests.learning.support import NEARLY_ONE
 
 
 @pytest.mark.parametrize(("catalogue", "name"), [(one, name) for one in (BUILTINS, GYMNASIUM) for name in one])
 def test_every_entry_has_a_schema_and_is_solved_with_its_defaults(catalogue, name):
     assert catalogue[name].parameters.model_json_schema()["additionalProperties"] is False
-    assert solve(catalogue.build(name, {}), discount=0.9).status == "converged"
+    if catalogue[name].solvable:
+        assert solve(catalogue.build(name, {}), discount=0.9).status == "converged"
+    else:
+        with pytest.raises(InvalidModel, match="/v1/learn"):
+            catalogue.build(name, {})
 
 
 @pytest.mark.parametrize(
     ("name", "parameters", "discount", "expected"),
     [
         ("forest", {}, 0.9, {0: 26.244, 1: 29.484, 2: 33.484}),
-        ("random_walk", {}, NEARLY_ONE, {state: state / 6 for state in range(6)}),
-        ("gambler", {}, NEARLY_ONE, {25: 0.16, 50: 0.4, 75: 0.64}),  # by bold play
-        ("cliff_walking", {}, NEARLY_ONE, {36: -13, 0: -14}),
-        ("cliff_walking", {"height": 2, "width": 3}, NEARLY_ONE, {3: -4}),
+        ("random_walk", {}, 1, {state: state / 6 for state in range(6)}),
+        ("gambler", {}, 1, {25: 0.16, 50: 0.4, 75: 0.64}),  # by bold play
+        ("cliff_walking", {}, 1, {36: -13, 0: -14}),
+        ("cliff_walking", {"height": 2, "width": 3}, 1, {3: -4}),
         ("river_swim", {}, 0, {0: 5, 3: 0, 5: 3000}),
-        ("gridworld", {"layout": "\n S # G\n . . .\n", "goal_reward": 10}, NEARLY_ONE, {0: 7}),
-        ("gridworld", {"layout": ["SG"], "slip": 0.2}, NEARLY_ONE, {0: -1 / 0.8}),
+        ("gridworld", {"layout": "\n S # G\n . . .\n", "goal_reward": 10}, 1, {0: 7}),
+        ("gridworld", {"layout": ["SG"], "slip": 0.2}, 1, {0: -1 / 0.8}),
         ("gridworld", {"layout": ["SHG"], "hole_reward": -5}, 0.9, {0: -5}),
     ],
 )

@@ -1,6 +1,6 @@
 """A request to learn, and its result, which describes what a job makes of a `markova.LearnResult`."""
 
-from typing import Any
+from typing import Any, Literal
 
 from markova.learning import LearnOptions
 from markova.options import LabelOption, Options
@@ -44,7 +44,29 @@ class LearnedQValues(Options):
     state: list[LabelOption]
     action: list[LabelOption]
     value: list[Figure]
-    visits: list[int]
+    visits: list[int] | None = None
+    """The updates behind each value of a table."""
+
+
+class Fit(Options):
+    """How a batch method's iterations went."""
+
+    status: Literal["converged", "cycled", "budget_reached", "running", "not_started"]
+    """`cycled`: LSPI came back to an earlier policy. The last two are of a cancelled job."""
+    iterations: int
+    change: list[Figure]
+    """The largest change of a value in each."""
+
+
+class Performance(Options):
+    """The final policy, played greedily over fresh episodes."""
+
+    episodes: int
+    mean_return: Figure
+    """Undiscounted."""
+    std_error: Figure
+    mean_length: float
+    cut_share: float
 
 
 class Runs(Options):
@@ -60,18 +82,21 @@ class Runs(Options):
     value_error: list[Figure] | None = None
     policy_loss: list[Figure] | None = None
     msve: list[Figure] | None = None
+    performance: list[Figure] | None = None
+    """The final policy's mean return."""
 
 
 class LearnResult(Options):
     """With several runs, every field but `runs` is the first run's."""
 
     method: str
-    states: list[LabelOption]
-    values: list[Figure]
+    states: list[LabelOption] | None = None
+    """Absent, like all that is listed by state, where states are continuous or too many."""
+    values: list[Figure] | None = None
     """Null in a state with no experience."""
     start_value: Figure
-    visits: list[int]
-    """The updates behind each state's value."""
+    visits: list[int] | None = None
+    """The updates behind each state's value in a table."""
     steps: int
     episodes: int
     cut_episodes: int
@@ -82,6 +107,12 @@ class LearnResult(Options):
     policy: list[Action] | None = None
     """From methods that find one. Null in a terminal state, and in one with no experience."""
     q_values: LearnedQValues | None = None
+    weights: list[Figure] | None = None
+    """Of linear values. For Q over the features of states, one block after another, in the order of `actions`."""
+    actions: list[LabelOption] | None = None
+    fit: Fit | None = None
+    performance: Performance | None = None
+    """Of a model that can only be simulated."""
     exact: Exact | None = None
     """Present where the service can solve the model cheaply."""
     runs: Runs | None = None

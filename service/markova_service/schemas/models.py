@@ -10,7 +10,7 @@ from markova import Fault, InvalidModel, Model, from_arrays, from_table
 from markova.errors import quote
 from markova.model.arrays import Axes
 from markova.options import LabelOption, Options
-from markova.simulators import BUILTINS, GYMNASIUM
+from markova.simulators import BUILTINS, GYMNASIUM, System
 from markova_service.json import read_array, read_table
 from markova_service.tables import TRANSITIONS
 
@@ -81,6 +81,10 @@ class Form(Options):
         """A short way to name the model, with its defaults filled in. A model that was written out has none."""
         return None
 
+    def system(self) -> System | None:
+        """What it names, if that exists only as a simulator. `build` then refuses it."""
+        return None
+
 
 class ModelOptions(Form):
     """What tables and arrays share."""
@@ -144,6 +148,9 @@ class BuiltinModel(Form):
     def build(self, find: FindModel) -> Model:
         return BUILTINS.build(self.builtin, self.parameters)
 
+    def system(self) -> System | None:
+        return BUILTINS.system(self.builtin, self.parameters)
+
     def reference(self) -> dict[str, Any]:
         return {"builtin": self.builtin, "parameters": BUILTINS.check(self.builtin, self.parameters).model_dump()}
 
@@ -157,6 +164,9 @@ class GymnasiumModel(Form):
     def build(self, find: FindModel) -> Model:
         return _environment(self.gymnasium, self._checked().model_dump_json())
 
+    def system(self) -> System | None:
+        return GYMNASIUM.system(self.gymnasium, self.parameters)
+
     def reference(self) -> dict[str, Any]:
         return {"gymnasium": self.gymnasium, "parameters": self._checked().model_dump()}
 
@@ -167,8 +177,7 @@ class GymnasiumModel(Form):
 @lru_cache(16)
 def _environment(name: str, parameters: str) -> Model:
     """Gymnasium makes its tables in Python, which takes far longer than solving them."""
-    entry = GYMNASIUM[name]
-    return entry.build(entry.parameters.model_validate_json(parameters))
+    return GYMNASIUM.build(name, dict(GYMNASIUM[name].parameters.model_validate_json(parameters)))
 
 
 _FIRST_KEYS = ("transitions", "probabilities", "id", "builtin", "gymnasium")

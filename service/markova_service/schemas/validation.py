@@ -55,7 +55,8 @@ def _path(error: ErrorDetails) -> Path:
     """The location without the names that pydantic gives to the branches of unions."""
     steps = error["loc"][:-1] if _is_first_branch(error) else error["loc"]
     tags = ("[single]", "[map]")
-    return tuple(step for at, step in enumerate(steps) if step not in tags and (at, steps[0]) != (1, "model"))
+    tagged = steps[:1] in (("model",), ("approximation",))
+    return tuple(step for at, step in enumerate(steps) if step not in tags and not (at == 1 and tagged))
 
 
 def _schemas_in(annotation: Any) -> list[type[BaseModel]]:

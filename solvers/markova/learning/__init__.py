@@ -2,20 +2,32 @@
 
 from typing import Any
 
+from markova.learning.divergence import Diverged
 from markova.learning.exploration import Exploration
 from markova.learning.methods import METHODS
 from markova.learning.options import LearnOptions
+from markova.learning.policy import LearnedPolicy
 from markova.learning.result import LearnResult
 from markova.learning.robbins_monro import StepSize
 from markova.learning.run import Run
-from markova.learning.trial import Diverged
 from markova.model import Model
-from markova.simulators import builtin
+from markova.simulators import System, builtin
 
-__all__ = ["METHODS", "Diverged", "Exploration", "LearnOptions", "LearnResult", "Run", "StepSize", "learn", "warm_up"]
+__all__ = [
+    "METHODS",
+    "Diverged",
+    "Exploration",
+    "LearnOptions",
+    "LearnResult",
+    "LearnedPolicy",
+    "Run",
+    "StepSize",
+    "learn",
+    "warm_up",
+]
 
 
-def learn(model: Model, **options: Any) -> LearnResult:
+def learn(model: Model | System, **options: Any) -> LearnResult:
     """Runs a learner to the end of its budget. The options are `LearnOptions`; `lambda` may be written `lambda_`."""
     run = Run(model, LearnOptions.model_validate({name.removesuffix("_"): value for name, value in options.items()}))
     while not run.done:
@@ -24,7 +36,7 @@ def learn(model: Model, **options: Any) -> LearnResult:
 
 
 def warm_up() -> None:
-    """Compiles every learner, or loads it from the cache."""
+    """Compiles every tabular learner, or loads it from the cache. Approximations compile when they are first used."""
     model = builtin("random_walk")
     for method in METHODS.values():
         learn(

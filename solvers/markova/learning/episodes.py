@@ -12,7 +12,7 @@ from markova.types import Integers
 
 MOST_STEPS_HELD = 2**20
 NEGLIGIBLE = 1e-3
-VISIT = np.dtype([("reward", np.float64), ("state", np.uint32), ("action", np.uint32), ("counts", np.bool_)])
+VISIT = np.dtype([("reward", np.float64), ("state", np.int64), ("action", np.uint32), ("counts", np.bool_)])
 
 
 def horizon(discount: float) -> int:

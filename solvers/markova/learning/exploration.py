@@ -41,12 +41,15 @@ class Exploration(Options):
 class FixedPolicy(NamedTuple):
     probability: Floats  # of each pair
     pairs: Lotteries
+    mask: int  # of a state's bits: none where one state stands for them all
     random: Generator
 
     def pick(self, state: int) -> int:
+        state &= self.mask
         return int(self.pairs.draw(state, self.random) - self.pairs.first[state])
 
     def chances(self, state: int) -> Row:
+        state &= self.mask
         first = to_int(self.pairs.first[state])
         return Row(self.probability, first, self.pairs.first[state + 1] - first)
 

@@ -7,6 +7,7 @@ import numpy as np
 from markova.errors import InvalidInput
 from markova.learning.reading import Reading
 from markova.learning.task import Task
+from markova.model import Model
 from markova.planning import PlanOptions, Solution, SolveOptions, evaluate_probabilities, plan
 from markova.simulators.chains import Chain
 from markova.simulators.sampling import endings
@@ -23,24 +24,29 @@ class Grader:
     """Grades are NaN where there is nothing to grade."""
 
     def __init__(self, task: Task) -> None:
-        self._task, self._model = task, task.model
+        self._task = task
         # The greedy policy seldom changes late in a run.
         self._loss_of = lru_cache(maxsize=2)(self._loss_of_pairs)
+
+    @property
+    def _model(self) -> Model:
+        assert self._task.model is not None
+        return self._task.model
 
     @cached_property
     def truth(self) -> Floats | None:
         """The values that the learner is after, if the planner can give them."""
+        if self._task.system is not None:
+            return None
         task, model = self._task, self._model
         most = GRADED_OUTCOMES if task.options.discount < 1 else GRADED_UNDISCOUNTED_OUTCOMES
         if len(model.next_state) * task.options.runs > most:
             return None
-        if task.policy is not None:
-            return self._evaluate(task.policy)
-        if task.behavior is None or not task.method.on_policy:
+        if task.policy is None and (task.behavior is None or not task.method.on_policy):
             return self._optimum
-        if (values := self._evaluate(task.behavior)) is None:
-            return None
-        # The result's values are each state's best Q, so those of the behaviour are what they approach.
+        if (values := self._followed) is None or not task.method.ranks_actions:
+            return values
+        # The result's values are each state's best Q, so those of the policy are what they approach.
         with np.errstate(invalid="ignore"):
             future = model.probability * np.where(endings(model), 0, values[model.next_state])
             q_values = model.mean_reward + task.options.discount * np.add.reduceat(future, model.first_outcome[:-1])
@@ -70,7 +76,13 @@ class Grader:
 
     @cached_property
     def _loss_of_given(self) -> Floats | None:
-        return self._loss(self.truth)
+        return self._loss(self._followed)
+
+    @cached_property
+    def _followed(self) -> Floats | None:
+        """The values of the policy to evaluate, or else of the one to act by."""
+        policy = self._task.behavior if self._task.policy is None else self._task.policy
+        return None if policy is None else self._evaluate(policy)
 
     def _loss_of_pairs(self, packed: bytes) -> Floats | None:
         model = self._model

@@ -16,6 +16,7 @@ class Memory:
     def __init__(self) -> None:
         self._arrays: Arrays = {}
         self._in_use: dict[str, Callable[[], int]] = {}
+        self.loose: Arrays = {}  # arrays that are replaced, by others of any length, and never written to
 
     def zeros(
         self, name: str, length: int, dtype: DTypeLike = np.float64, in_use: Callable[[], int] | None = None
@@ -32,10 +33,12 @@ def save(memories: Sequence[Memory]) -> Arrays:
     for name in memories[0]._arrays:
         length = max(memory._in_use[name]() for memory in memories)
         saved[name] = np.stack([memory._arrays[name][:length] for memory in memories])
-    return saved
+    return saved | {f"{name}_{n}": array for n, memory in enumerate(memories) for name, array in memory.loose.items()}
 
 
 def load(memories: Sequence[Memory], saved: Mapping[str, NDArray[Any]]) -> None:
     for name in memories[0]._arrays:
         for memory, row in zip(memories, saved[name], strict=True):
             memory._arrays[name][: len(row)] = row
+    for n, memory in enumerate(memories):
+        memory.loose.update({name: np.array(saved[f"{name}_{n}"]) for name in memory.loose})

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 from pydantic import ConfigDict, Field, model_validator
 
 from markova.errors import Faults
+from markova.learning.approximations.options import ApproximationOption, NeuralNetwork, Trees
 from markova.learning.exploration import Exploration
 from markova.learning.methods import METHODS
 from markova.learning.robbins_monro import StepSize
@@ -25,7 +26,7 @@ class LearnOptions(Options):
 
     discount: float = Field(ge=0, le=1)
     method: MethodName = "q_learning"
-    """`monte_carlo` and `td` evaluate `policy`. The others find one."""
+    """`monte_carlo`, `td`, `lstd` and `lstd_q` evaluate `policy`. The others find one."""
     steps: int | None = Field(None, ge=1, le=MOST_STEPS)
     """The budget, in steps."""
     episodes: int | None = Field(None, ge=1, le=MOST_STEPS)
@@ -36,9 +37,10 @@ class LearnOptions(Options):
     policy: PolicyOption | None = None
     """The policy to evaluate: `uniform`, or a map from state to an action or to a map of action probabilities."""
     visits: Literal["first", "every", "start"] | None = None
-    """Which of an episode's visits to a state `monte_carlo` uses. The default is `first`."""
+    """Which of an episode's visits to a state `monte_carlo` uses. The default is `first`, or `every` with an
+    approximation."""
     step_size: StepSize | None = None
-    """N counts the updates of the state or pair. The default suits the method and the discount."""
+    """N counts the updates of the state or pair, or of a whole approximation. The default suits the method."""
     actor_step_size: StepSize | None = None
     """The step size of the policy in `actor_critic` and `reinforce`, whose `step_size` is that of the values."""
     exploration: Exploration | None = None
@@ -46,11 +48,18 @@ class LearnOptions(Options):
     behavior_policy: PolicyOption | None = None
     """A fixed policy to act by, in place of `exploration`. SARSA then evaluates it, and `td` learns off-policy."""
     lambda_: float | None = Field(None, ge=0, le=1, alias="lambda")
-    """The decay of eligibility traces in `td` and `sarsa`. The default is 0."""
+    """The decay of eligibility traces in `td` and `sarsa`. The default is 0, or 0.9 for `sarsa` on continuous
+    states."""
     traces: Literal["accumulating", "replacing"] | None = None
     """Whether a visit adds 1 to a trace, which is the default, or sets it to 1."""
     initial_values: StateValuesOption | None = None
     """The first estimates, of each state and all its actions. States left out start from 0."""
+    approximation: ApproximationOption | None = None
+    """How values are held. Absent for a table."""
+    max_iterations: int | None = Field(None, ge=1, le=1_000_000)
+    """Of `lspi` and `fitted_q`."""
+    test_episodes: int | None = Field(None, ge=2, le=100_000)
+    """On a model that can only be simulated: the fresh episodes that the final policy plays. The default is 100."""
     seed: int | None = Field(None, ge=0, lt=2**64)
     """Decides the run. If absent, one is drawn and reported."""
     runs: int = Field(1, ge=1, le=1000)
@@ -77,6 +86,28 @@ class LearnOptions(Options):
             faults.add(("behavior_policy",), "Act by either exploration or behavior_policy, not both.")
         if self.traces is not None and not self.lambda_:
             faults.add(("traces",), "traces needs a lambda above 0.")
+        if self.test_episodes is not None and METHODS[self.method].evaluates:
+            faults.add(("test_episodes",), f"{self.method} finds no policy to test.")
+        self._find_misfits(faults)
+
+    def _find_misfits(self, faults: Faults) -> None:
+        """What does not go with the approximation."""
+        method, given = METHODS[self.method], self.approximation
+        is_network = isinstance(given, NeuralNetwork)
+        if isinstance(given, Trees) and (method.solves or not method.batch):
+            faults.add(("approximation", "kind"), "Trees are grown from a whole batch, so only fitted_q takes them.")
+        if is_network and method.solves:
+            faults.add(("approximation", "kind"), f"{self.method} needs linear values. For a network, use fitted_q.")
+        if is_network and self.lambda_:
+            faults.add(("lambda",), "Traces need a table or a linear approximation.")
+        if method.batch and self.step_size is not None and not is_network:
+            faults.add(("step_size",), f"{self.method} fits all its steps at once, and takes no step_size.")
+        for field in ("step_size", "actor_step_size"):
+            step = getattr(self, field) or StepSize(constant=1)
+            if step.decay_to is not None and (given is None or method.batch):
+                faults.add((field, "decay_to"), "decay_to needs an approximation that learns step by step.")
+            if step.normalized and (given is None or is_network):
+                faults.add((field, "normalized"), "normalized needs a linear approximation.")
 
     def as_config(self) -> dict[str, Any]:
         """The options that were set, as plain data that reads back the same. Leaves out a subclass's fields."""

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from markova.compiled import kernel
+from markova.learning.approximations.space import best_pairs
 from markova.learning.loop import Learned
 from markova.learning.task import Task
-from markova.types import Floats, Indices, Integers
+from markova.types import Floats, Integers
 
 
 @dataclass(frozen=True)
@@ -22,28 +22,19 @@ class Reading:
 
 def read(task: Task, learned: Learned) -> Reading:
     model = task.model
+    assert model is not None
     values = np.where(learned.updates > 0, learned.values, np.nan)
     pairs = q_values = None
     if learned.of_pairs:
-        q_values, pairs = values, _best_pairs(model.first_pair, values)
+        q_values, pairs = values, best_pairs(model.first_pair, values)
         values = np.where(pairs < 0, np.nan, q_values[pairs])
         if learned.waits is not None:
             # To wait once, and not for ever, is worth what the state is.
             q_values = np.where(learned.waits & (learned.updates > 0), values[model.state], q_values)
     elif learned.preferences is not None:
-        pairs = np.where(learned.updates > 0, _best_pairs(model.first_pair, learned.preferences), -1)
+        pairs = np.where(learned.updates > 0, best_pairs(model.first_pair, learned.preferences), -1)
     values[model.terminal] = 0
+    if task.method.evaluates:
+        pairs = None
     starts = task.restarts if model.start is None else model.start
     return Reading(values, float((starts * values)[starts > 0].sum()), pairs, q_values)
-
-
-@kernel(allocates=True)
-def _best_pairs(first_pair: Indices, scores: Floats) -> Integers:
-    """Each state's first pair of the highest score, leaving out NaNs, or -1."""
-    pairs = np.empty(len(first_pair) - 1, np.int64)
-    for state in range(len(pairs)):
-        pairs[state], best = -1, -np.inf
-        for pair in range(first_pair[state], first_pair[state + 1]):
-            if scores[pair] > best:
-                pairs[state], best = pair, scores[pair]
-    return pairs

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from markova.learning.policy import LearnedPolicy
 from markova.types import Floats, Integers, Labels
 
 
@@ -39,7 +40,29 @@ class LearnedQValues:
     state: Labels
     action: Labels
     value: Floats
-    visits: Integers
+    visits: Integers | None  # None with an approximation
+
+
+@dataclass
+class Fit:
+    """How a batch method's iterations went."""
+
+    # converged; cycled, if LSPI came back to an earlier policy; or budget_reached, at max_iterations. In a run that
+    # is not done, it may be not_started or running.
+    status: str
+    iterations: int
+    change: Floats  # the largest change of a value in each
+
+
+@dataclass
+class Performance:
+    """The final policy, played greedily over fresh episodes."""
+
+    episodes: int
+    mean_return: float  # undiscounted
+    std_error: float
+    mean_length: float
+    cut_share: float
 
 
 @dataclass
@@ -55,6 +78,7 @@ class Runs:
     value_error: Floats | None = None
     policy_loss: Floats | None = None
     msve: Floats | None = None
+    performance: Floats | None = None  # the final policy's mean return
 
 
 @dataclass
@@ -62,17 +86,22 @@ class LearnResult:
     """With several runs, every field but `runs` is the first run's. A field that does not apply is None."""
 
     method: str
-    states: Labels
-    values: Floats  # NaN in a state with no experience
     start_value: float
-    visits: Integers  # the updates behind each state's value
     steps: int
     episodes: int
     cut_episodes: int
     seed: int
     config: dict[str, Any]
     trace: LearningTrace
+    states: Labels | None = None  # where they can be listed
+    values: Floats | None = None  # NaN in a state with no experience
+    visits: Integers | None = None  # the updates behind each state's value in a table
     policy: Labels | None = None  # None in a terminal state, and in one with no experience
     q_values: LearnedQValues | None = None
+    weights: Floats | None = None  # of linear values: for Q over the features of states, a block for each of `actions`
+    actions: Labels | None = None
+    fit: Fit | None = None
+    performance: Performance | None = None
+    learned_policy: LearnedPolicy | None = None  # in place of `policy`, where the states cannot be listed
     exact: Exact | None = None
     runs: Runs | None = None

@@ -19,6 +19,11 @@ class StepSize(Options):
     """1 gives the plain mean. Convergence is guaranteed above 0.5."""
     stretch: float | None = Field(None, ge=1)
     """Slows a power's decay by this factor, to 1/(1 + (N − 1)/stretch)^power."""
+    decay_to: float | None = Field(None, ge=0, le=1)
+    """With an approximation: what a constant reaches, linearly, by the end of the budget."""
+    normalized: bool | None = None
+    """With a linear approximation: measures the step against the features, so that their scale does not matter and 1
+    at most removes a sample's whole error."""
 
     @model_validator(mode="after")
     def _is_one_kind(self) -> Self:
@@ -26,6 +31,8 @@ class StepSize(Options):
             raise ValueError("Give the step size as either constant or power.")
         if self.stretch is not None and self.power is None:
             raise ValueError("stretch slows the decay of a power, so it does not apply to a constant.")
+        if self.decay_to is not None and self.constant is None:
+            raise ValueError("decay_to lowers a constant, so it does not apply to a power.")
         return self
 
     def schedule(self) -> "Schedule":
@@ -87,4 +94,6 @@ def fixed_point(
 
 
 def _single(start: float, step_size: StepSize) -> Estimates:
+    if step_size.decay_to is not None or step_size.normalized:
+        raise ValueError("decay_to and normalized apply only to a learner's approximation.")
     return Estimates(np.array([start], float), np.zeros(1, np.int64), step_size.schedule())

@@ -17,6 +17,7 @@ from markova.learning.summary import summarise
 from markova.learning.task import Task
 from markova.learning.trial import Trial
 from markova.model import Model
+from markova.simulators import System
 from markova.threads import cores, in_parallel
 
 # The numbers that a chunk touches on each core: a few million steps of a small model
@@ -30,7 +31,7 @@ class Run:
     `restore` a checkpoint. Use a run from one thread at a time.
     """
 
-    def __init__(self, model: Model, options: LearnOptions) -> None:
+    def __init__(self, model: Model | System, options: LearnOptions) -> None:
         self._task = Task(model, options)
         refuse_hopeless(self._task)
         self._grader = Grader(self._task)
@@ -42,16 +43,19 @@ class Run:
 
     @property
     def progress(self) -> float:
-        """The share of the budget that is spent, from 0 to 1."""
-        return sum(trial.spent for trial in self._trials) / (self._task.budget * len(self._trials))
+        """From 0 to 1."""
+        return sum(trial.progress for trial in self._trials) / len(self._trials)
 
     @property
     def done(self) -> bool:
-        return all(trial.spent == self._task.budget for trial in self._trials)
+        return all(trial.done for trial in self._trials)
 
     def advance(self, chunks: float = 1.0) -> None:
         """Learns for a bounded time, which for one chunk is about a tenth of a second. May raise `Diverged`."""
-        unfinished = [trial for trial in self._trials if trial.spent < self._task.budget]
+        unfinished = [trial for trial in self._trials if not trial.done]
+        # Batch methods use the cores within a run, and Python can use only one: such runs go one after another.
+        if self._task.method.batch or not self._task.compiled:
+            unfinished = unfinished[:1]
         work = chunks * CHUNK_WORK * min(1, cores() / max(len(unfinished), 1))
 
         def advance_some(start: int, stop: int) -> None:
@@ -72,6 +76,9 @@ class Run:
         if checkpoint["seeds"].tolist() != self._seeds:
             raise MarkovaError("The checkpoint is of another run. Make this one from that run's config.")
         memory.load([trial.memory for trial in self._trials], checkpoint)
+        for trial in self._trials:
+            if trial.fitting is not None:
+                trial.fitting.forget()
 
     def result(self) -> LearnResult:
         """What has been learned so far. Asking changes nothing. May raise `Diverged`."""

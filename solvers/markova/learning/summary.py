@@ -7,46 +7,62 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import stdtrit
 
+from markova.learning.reading import Reading
 from markova.learning.result import Exact, LearnedQValues, LearningTrace, LearnResult, Runs
 from markova.learning.task import Task
 from markova.learning.trial import AMOUNTS, COUNTS, GRADES, Trial
-from markova.types import Floats
+from markova.types import Floats, Integers
 
 CONFIDENCE = 0.95
 
 
 def summarise(task: Task, trials: Sequence[Trial], seeds: list[int], graded: bool) -> LearnResult:
-    model, first = task.model, trials[0]
+    problem, first = task.problem, trials[0]
     reading, rows = first.conclude()
     traces = [rows, *(trial.conclude()[1] for trial in trials[1:])]
     for trace in traces:
         for name in AMOUNTS:
-            trace[name] = model.signed(trace[name])
+            trace[name] = problem.signed(trace[name])
     grades = [name for name in GRADES if graded and (name != "msve" or task.method.evaluates)]
     columns = [*COUNTS, *AMOUNTS, *grades]
 
-    visits, q_values = first.learner.learned().updates.copy(), None
-    if reading.q_values is not None:
-        labels = model.states[model.state], model.actions[model.action]
-        q_values = LearnedQValues(*labels, model.signed(reading.q_values), visits)
-        visits = np.bincount(model.state, visits, model.n_states).astype(np.int64)
-    return LearnResult(
+    result = LearnResult(
         method=task.method.name,
-        states=model.states,
-        values=model.signed(reading.values),
         start_value=float(rows["start_value"][-1]),
-        visits=visits,
         steps=int(first.now["steps"]),
         episodes=int(first.now["episodes"]),
         cut_episodes=int(first.now["cut_episodes"]),
         seed=seeds[0],
         config=task.options.as_config(),
         trace=LearningTrace(**{name: rows[name].copy() for name in columns}),
-        policy=None if reading.pairs is None else model.action_labels(reading.pairs),
-        q_values=q_values,
+        fit=None if first.fitting is None else first.fitting.report(),
+        performance=first.performance(),
         exact=Exact(**{name: float(rows[name][-1]) for name in grades}) if graded else None,
         runs=_compare(traces, min(trial.n_rows for trial in trials), seeds, columns) if len(trials) > 1 else None,
     )
+    if reading is not None:
+        _list_states(result, task, reading, first.learner.learned().updates.copy())
+    elif not task.method.evaluates:
+        result.learned_policy = first.kit.policy()
+    if (weights := first.kit.weights()) is not None:
+        result.weights = problem.signed(weights)
+        if first.kit.valuers()[0].space.n_outputs > 1:
+            result.actions = np.asarray(problem.actions, object)
+    if result.runs is not None and result.performance is not None:
+        result.runs.performance = np.array([tested.mean_return for trial in trials if (tested := trial.performance())])
+    return result
+
+
+def _list_states(result: LearnResult, task: Task, reading: Reading, updates: Integers) -> None:
+    model, is_table = task.model, task.layout is None
+    assert model is not None
+    result.states, result.values = model.states, model.signed(reading.values)
+    result.policy = None if reading.pairs is None else model.action_labels(reading.pairs)
+    if reading.q_values is not None:
+        labels = model.states[model.state], model.actions[model.action]
+        result.q_values = LearnedQValues(*labels, model.signed(reading.q_values), updates if is_table else None)
+        updates = np.bincount(model.state, updates, model.n_states).astype(np.int64)
+    result.visits = updates if is_table else None
 
 
 def _compare(traces: list[NDArray[Any]], common_rows: int, seeds: list[int], columns: list[str]) -> Runs:

@@ -5,37 +5,42 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from markova.errors import MarkovaError
+from markova.learning import driving
+from markova.learning.approximations.table import Table
+from markova.learning.batch.fitting import Fitting
+from markova.learning.divergence import refuse_divergence
+from markova.learning.examining import Examiner
 from markova.learning.grading import Grader
 from markova.learning.kit import Kit
-from markova.learning.loop import NEVER, interact_compiled
+from markova.learning.loop import NEVER
 from markova.learning.reading import Reading, read
+from markova.learning.result import Performance
+from markova.learning.robbins_monro import Estimates, Schedule
 from markova.learning.task import Task
-from markova.simulators.sampling import model_sampler
 
 COUNTS = ("steps", "episodes")
 AMOUNTS = ("mean_return", "start_value")
 GRADES = ("value_error", "policy_loss", "msve")
 ROW = np.dtype([(name, np.int64 if name in COUNTS else np.float64) for name in (*COUNTS, *AMOUNTS, *GRADES)])
 
-# An estimate this many times larger than any true value has diverged.
-DIVERGED = 1000
 # Limits on the size of a model, added up over the runs, for values in every row and policies in every tenth. Calls
 # cost as much as a model of `OVERHEAD` outcomes.
 TRACED_VALUES, TRACED_POLICIES, OVERHEAD = 300_000, 100_000, 1000
-
-
-class Diverged(MarkovaError):
-    """The estimates grew without bound."""
+# A batch method that explores by its own values fits them after every so many rows of the trace.
+REFITTED_ROWS = 20
 
 
 class Trial:
+    """Goes through the budget of steps, then any fitting, then any test of the final policy."""
+
     def __init__(self, task: Task, grader: Grader, seed: int) -> None:
         self._task, self._grader = task, grader
-        self._kit = kit = Kit(task, seed)
+        self.kit = kit = Kit(task, seed)
         self.memory, self.now = kit.memory, kit.clock[0]
         self.learner = task.method.build(kit)
-        self._simulator = task.model.derived(model_sampler)
+        self.fitting = self.learner if isinstance(self.learner, Fitting) else None
+        self._examiner = Examiner(kit, seed)
+        self._simulator = driving.simulator(task, kit.space(True))
         self._position = kit.memory.zeros("position", 1, np.int64)
         self._n_rows = kit.memory.zeros("n_rows", 1, np.int64)
         self._rows = kit.memory.zeros("trace", len(task.milestones), ROW, self._n_rows.item)
@@ -48,39 +53,109 @@ class Trial:
     def n_rows(self) -> int:
         return int(self._n_rows[0])
 
-    def advance(self, work: float) -> None:
-        """Takes at least one step, and stops after touching about `work` numbers."""
-        task, kit = self._task, self._kit
-        while work > 0 and self.spent < task.budget:
-            milestone, before = task.milestones[self.n_rows], int(self.now["steps"])
-            pause = min(before + 1 + int(work / task.step_cost), NEVER)
-            until = (min(pause, milestone), NEVER) if task.options.steps else (pause, milestone)
-            interact_compiled(self._simulator, self.learner, task.limits, kit.random, kit.clock, self._position, *until)
-            work -= (int(self.now["steps"]) - before) * task.step_cost
-            if self.spent == milestone:
-                self._add_row()
-                work -= task.model.n_pairs + 100 * OVERHEAD
+    @property
+    def done(self) -> bool:
+        return self.spent == self._task.budget and not self._is_fitting and self._examiner.done
 
-    def conclude(self) -> tuple[Reading, NDArray[Any]]:
+    @property
+    def progress(self) -> float:
+        share = self.spent / self._task.budget
+        if self.fitting is not None:
+            share = (share + (self.fitting.progress if share == 1 else 0)) / 2
+        return share if self._examiner.done else 0.99 * share
+
+    @property
+    def _is_fitting(self) -> bool:
+        return self.fitting is not None and self.fitting.running
+
+    def advance(self, work: float) -> None:
+        """Does something, and stops after touching about `work` numbers. An interpreted episode is never left open."""
+        task = self._task
+        while not self.done and (work > 0 or self._is_open):
+            if self.fitting is not None and self.fitting.running:
+                work -= self.fitting.advance()
+                if not (task.method.solves and self.fitting.running):
+                    refuse_divergence(task, self.fitting.peek(), int(self.now["steps"]))
+            elif self.spent < task.budget:
+                work -= self._interact(max(work, 0))
+            else:
+                work -= self._examiner.advance(self._player(), work / task.value_cost) * task.value_cost
+
+    @property
+    def _is_open(self) -> bool:
+        return not self._task.compiled and self.now["length"] > 0 and self.spent < self._task.budget
+
+    def _interact(self, work: float) -> float:
+        task, kit, fitting = self._task, self.kit, self.fitting
+        milestone, before = task.milestones[self.n_rows], int(self.now["steps"])
+        steps, episodes = min(before + 1 + int(work / task.step_cost), NEVER), NEVER
+        if not work:
+            steps, episodes = NEVER, int(self.now["episodes"]) + 1
+        until = (min(steps, milestone), episodes) if task.options.steps else (steps, min(episodes, milestone))
+        learner = self.learner if fitting is None else fitting.collector()
+        driving.interact(task, self._simulator, learner, task.limits, kit.random, kit.clock, self._position, *until)
+        cost = (int(self.now["steps"]) - before) * task.step_cost
+        if self.spent < milestone:
+            return cost
+        self._add_row()
+        last = self.spent == task.budget
+        if fitting is not None and (last or (task.behavior is None and self.n_rows % REFITTED_ROWS == 0)):
+            fitting.begin()
+        cost += self._examiner.keep_best(self.n_rows, last) * task.value_cost
+        return cost + self._reading_cost + 100 * OVERHEAD
+
+    @property
+    def _reading_cost(self) -> float:
+        model, layout = self._task.model, self._task.layout
+        return 0 if model is None else model.n_pairs * (1 if layout is None else layout.cost)
+
+    def conclude(self) -> tuple[Reading | None, NDArray[Any]]:
         """What has been learned so far, and the trace up to now with its last row graded in full. Changes nothing."""
-        self._refuse_divergence()
+        task, learned = self._task, self.learner.learned()
+        if not self._is_fitting:
+            refuse_divergence(task, learned.values, int(self.now["steps"]), final=self.done)
         rows = self._rows[: self.n_rows].copy()
         if not len(rows) or rows[-1]["steps"] < self.now["steps"]:
             rows = np.append(rows, self._new_row())
-        reading = read(self._task, self.learner.learned())
+        if task.model is None:
+            rows[-1]["start_value"] = self._start_value()
+            return None, rows
+        reading = read(task, learned)
         self._grade(rows[-1], reading, policy_too=True)
         return reading, rows
 
+    def performance(self) -> Performance | None:
+        return self._examiner.performance(self._player()) if self._task.options.test_episodes else None
+
+    def _player(self) -> driving.Player:
+        if (model := self._task.model) is None:
+            return self._examiner.player(self.kit.policy())
+        pairs, marks = read(self._task, self.learner.learned()).pairs, np.zeros(model.n_pairs)
+        assert pairs is not None
+        marks[pairs[pairs >= 0]] = 1
+        return self._examiner.player(Table(model.first_pair, Estimates(marks, pairs, Schedule(1.0, 0.0, 1.0))))
+
+    def _start_value(self) -> float:
+        """The mean over a sample of a system's first states."""
+        if self.now["steps"] == 0 or (self.fitting is not None and not len(self.fitting.history)):
+            return np.nan
+        scores = self.kit.as_data(self.kit.valuers()).scores(self._examiner.starts)
+        return float(scores.max(axis=1).mean() * getattr(self.kit.valuers()[0], "unit", 1.0))
+
     def _add_row(self) -> None:
-        self._refuse_divergence()
         task, position = self._task, self.n_rows
         self._rows[position] = self._new_row()[0]
         self.now["returns"] = 0
         self._n_rows += 1
+        if self.fitting is not None and not len(self.fitting.history):
+            return
+        with np.errstate(all="ignore"):
+            learned = self.learner.learned()
+        refuse_divergence(task, learned.values, int(self.now["steps"]))
         runs, model = task.options.runs, task.model
-        if self.spent < task.budget and (model.n_pairs + OVERHEAD) * runs <= TRACED_VALUES:
+        if model is not None and self.spent < task.budget and (model.n_pairs + OVERHEAD) * runs <= TRACED_VALUES:
             policy_too = self.n_rows % 10 == 0 and (len(model.next_state) + OVERHEAD) * runs <= TRACED_POLICIES
-            self._grade(self._rows[position], read(task, self.learner.learned()), policy_too)
+            self._grade(self._rows[position], read(task, learned), policy_too)
 
     def _new_row(self) -> NDArray[Any]:
         steps, episodes = int(self.now["steps"]), int(self.now["episodes"])
@@ -97,19 +172,3 @@ class Trial:
             row["msve"] = self._grader.msve(reading)
         if policy_too:
             row["policy_loss"] = self._grader.policy_loss(reading)
-
-    def _refuse_divergence(self) -> None:
-        with np.errstate(all="ignore"):
-            values = self.learner.learned().values
-        bound, options = DIVERGED * self._task.largest_value, self._task.options
-        if -bound <= values.min() and values.max() <= bound:
-            return
-        remedies = ["a smaller step_size"]
-        if options.lambda_:
-            remedies += ["a smaller lambda", *(["traces: replacing"] if options.traces != "replacing" else [])]
-        if options.policy is not None and options.behavior_policy is not None:
-            remedies += ["a behavior_policy closer to the policy"]
-        raise Diverged(
-            f"The run diverged: within {self.now['steps']:,} steps, its estimates grew far beyond any value that the "
-            f"rewards allow. Try {', or '.join(remedies)}."
-        )

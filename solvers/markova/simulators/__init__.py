@@ -5,9 +5,20 @@ from typing import Any
 from markova.model import Model
 from markova.simulators.builtins import BUILTINS
 from markova.simulators.environment import Environment, Grid
-from markova.simulators.toy_text import GYMNASIUM
+from markova.simulators.environments import GYMNASIUM, allow_environment
+from markova.simulators.systems import System
 
-__all__ = ["BUILTINS", "GYMNASIUM", "Environment", "Grid", "builtin", "from_gymnasium"]
+__all__ = [
+    "BUILTINS",
+    "GYMNASIUM",
+    "Environment",
+    "Grid",
+    "System",
+    "allow_environment",
+    "builtin",
+    "from_gymnasium",
+    "simulator",
+]
 
 
 def builtin(name: str, /, **parameters: Any) -> Model:
@@ -18,3 +29,9 @@ def builtin(name: str, /, **parameters: Any) -> Model:
 def from_gymnasium(name: str, /, **parameters: Any) -> Model:
     """The table of one of the environments in `GYMNASIUM`, with its initial distribution and time limit."""
     return GYMNASIUM.build(name, parameters)
+
+
+def simulator(name: str, /, **parameters: Any) -> Model | System:
+    """Any built-in or Gymnasium environment, to learn. Unlike those two, it also gives ones that cannot be solved."""
+    catalogue = GYMNASIUM if "-" in name or name in GYMNASIUM else BUILTINS
+    return catalogue.system(name, parameters) or catalogue.build(name, parameters)

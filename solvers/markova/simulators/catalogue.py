@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 from pydantic import Field, ValidationError
 
 from markova.errors import Fault, Faults, InvalidModel, quote
 from markova.model import Model
 from markova.options import Options
+from markova.simulators.systems import System
 
 Probability = Annotated[float, Field(ge=0, le=1)]
 
@@ -18,7 +19,8 @@ class Entry:
     name: str
     description: str
     parameters: type[Options]
-    build: Callable[[Any], Model]  # from an instance of `parameters`
+    build: Callable[[Any], Model | System]  # from an instance of `parameters`
+    solvable: bool = True  # if not, it builds a system
 
 
 class Catalogue(dict[str, Entry]):
@@ -47,5 +49,20 @@ class Catalogue(dict[str, Entry]):
         return checked
 
     def build(self, name: str, parameters: Mapping[str, Any]) -> Model:
+        """A model to solve."""
+        if name in self and not self[name].solvable:
+            detail = (
+                f"{name} exists only as a simulator, with no table of its states to solve. Learn a policy for it "
+                'instead with POST /v1/learn, for example by q_learning with the approximation {"kind": "network"}. '
+                "In Python, give markova.learn a markova.simulator."
+            )
+            raise InvalidModel(Fault((self._field,), detail))
+        return cast(Model, self._make(name, parameters))
+
+    def system(self, name: str, parameters: Mapping[str, Any]) -> System | None:
+        """What `build` refuses, or None."""
+        return cast(System, self._make(name, parameters)) if name in self and not self[name].solvable else None
+
+    def _make(self, name: str, parameters: Mapping[str, Any]) -> Model | System:
         checked = self.check(name, parameters)
         return self[name].build(checked)

@@ -1,14 +1,11 @@
-"""Gymnasium's toy-text environments, read from their tables.
-
-`gymnasium.make` imports whatever module an id names, so only the ids and parameters listed here ever reach it.
-"""
+"""Gymnasium's toy-text environments, read from their tables."""
 
 from functools import partial
 from typing import Annotated, Any, Literal
 
 from markova.model import from_table
 from markova.options import Options
-from markova.simulators.catalogue import Catalogue, Entry, Probability
+from markova.simulators.catalogue import Entry, Probability
 from markova.simulators.drawings import drawing
 from markova.simulators.environment import Environment, Grid
 
@@ -78,8 +75,7 @@ def _entry(name: str, description: str, parameters: type[Options]) -> Entry:
     return Entry(name, description, parameters, partial(_read, name))
 
 
-GYMNASIUM = Catalogue(
-    "gymnasium",
+TOY_TEXT = (
     _entry("FrozenLake-v1", "Cross a slippery lake without falling into a hole.", FrozenLake),
     _entry("FrozenLake8x8-v1", "The larger lake, with a longer time limit.", LargeFrozenLake),
     _entry("CliffWalking-v1", "Walk along a cliff to the goal.", CliffWalking),

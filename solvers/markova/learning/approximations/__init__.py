@@ -13,13 +13,16 @@ class Approximation(Protocol):
     def row(self, state: State) -> Row:
         """The numbers of the state's available actions, valid until the next call."""
 
+    def outlook(self, state: State) -> float:
+        """max Q(state, ·), as a target should take it."""
+
     def value(self, state: State, action: int) -> float: ...
 
     def update(self, state: State, action: int, error: float) -> None:
         """w ← w + α·error·∇value(state, action)"""
 
     def tabulate(self) -> tuple[Floats, Integers]:
-        """On a finite model, every number and how much experience is behind it. Never compiled."""
+        """Every number (of a system's latest states) and how much experience is behind it. Never compiled."""
 
 
 class SoftmaxPolicy(Protocol):

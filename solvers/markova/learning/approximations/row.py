@@ -78,6 +78,13 @@ class Row(NamedTuple):
                 return action
         return 0
 
+    def first_best(self) -> int:
+        best = 0
+        for action in range(1, self.width):
+            if self.at(action) > self.at(best):
+                best = action
+        return best
+
     def softmax(self, temperature: float, chances: "Row") -> "Row":
         """Fills `chances` in proportion to exp(number / temperature)."""
         largest, coldness, total = self.largest(), 1 / temperature, 0.0

@@ -25,6 +25,9 @@ class Table(NamedTuple):
         first = self.entry(state, 0)
         return Row(self.estimates.values, first, self.entry(state + 1, 0) - first)
 
+    def outlook(self, state: int) -> float:
+        return self.row(state).largest()
+
     def entry(self, state: int, action: int) -> int:
         return to_int(self.first[unsigned(state)]) + action
 

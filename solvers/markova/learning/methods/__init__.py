@@ -1,6 +1,6 @@
 """The learners. To add one, write a module with a `Method` and list it here."""
 
-from markova.learning.methods import monte_carlo, policy_gradient, q_learning, sarsa, td
+from markova.learning.methods import batch, monte_carlo, policy_gradient, q_learning, sarsa, td
 
 METHODS = {
     method.name: method
@@ -13,5 +13,9 @@ METHODS = {
         sarsa.EXPECTED_SARSA,
         policy_gradient.ACTOR_CRITIC,
         policy_gradient.REINFORCE,
+        batch.LSTD,
+        batch.LSTD_Q,
+        batch.LSPI,
+        batch.FITTED_Q,
     )
 }

@@ -12,6 +12,7 @@ from markova.learning.loop import Clock, Learned, Step
 from markova.learning.methods.method import Method
 from markova.learning.robbins_monro import StepSize
 from markova.model import Model
+from markova.simulators import System
 from markova.simulators.parts import part
 from markova.simulators.sampling import State
 from markova.types import Integers
@@ -79,12 +80,14 @@ class MonteCarlo(NamedTuple):
 
 def _build(kit: Kit) -> MonteCarlo:
     kind = {"first": FIRST, "every": EVERY, "start": START}[str(kit.options.visits)]
-    last_episode = kit.memory.zeros("last_episode", kit.model.n_states if kind == FIRST else 0, np.int64)
+    if kind == FIRST and kit.model is None:
+        kind = EVERY  # since no state is told from another visit to it
+    last_episode = kit.memory.zeros("last_episode", len(kit.task.restarts) if kind == FIRST else 0, np.int64)
     visits, discount = Visits(kind, last_episode, kit.clock), kit.options.discount
     return MonteCarlo(kit.state_values(), kit.fixed_policy(), visits, kit.episode(), discount, horizon(discount))
 
 
-def _defaults(options: "LearnOptions", model: Model) -> dict[str, Any]:
+def _defaults(options: "LearnOptions", model: Model | System) -> dict[str, Any]:
     # Undiscounted, a cut episode is lost altogether, so episodes may be as long as memory allows.
     longest = min(1_000_000, 50_000_000 // options.runs)
     long_enough = min(max(1000, 4 * horizon(options.discount)), longest)

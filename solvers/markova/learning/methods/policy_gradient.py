@@ -10,6 +10,7 @@ from markova.learning.loop import NEVER, Learned, Step
 from markova.learning.methods.method import Method
 from markova.learning.robbins_monro import StepSize
 from markova.model import Model
+from markova.simulators import System
 from markova.simulators.parts import part
 from markova.simulators.randomness import Generator
 from markova.simulators.sampling import State
@@ -104,7 +105,7 @@ def _reinforce(kit: Kit) -> Reinforce:
     return Reinforce(_actor(kit), kit.state_values(), kit.episode(stretch), discount)
 
 
-def _defaults(options: "LearnOptions", model: Model) -> dict[str, Any]:
+def _defaults(options: "LearnOptions", model: Model | System) -> dict[str, Any]:
     return {"step_size": StepSize(power=1, stretch=100), "actor_step_size": StepSize(constant=0.01)}
 
 

@@ -6,7 +6,7 @@ from markova.learning.approximations import Approximation
 from markova.learning.approximations.row import Row
 from markova.learning.exploration import Explorer
 from markova.learning.kit import Kit
-from markova.learning.loop import Learned, Step
+from markova.learning.loop import Learned, Learner, Step
 from markova.learning.methods.defaults import EXPLORES, off_policy
 from markova.learning.methods.method import Method
 from markova.learning.waiting import Waiting
@@ -28,7 +28,7 @@ class QLearning(NamedTuple):
         return self.explorer.choose(state, self.q.row(state))
 
     def learn(self, step: Step) -> None:
-        target = step.reward + self.waiting.discount_after(step) * self.q.row(step.next_state).largest()
+        target = step.reward + self.waiting.discount_after(step) * self.q.outlook(step.next_state)
         self.q.update(step.state, step.action, target - self.q.value(step.state, step.action))
 
     def finish(self, last: Step) -> None:
@@ -74,14 +74,14 @@ class DoubleQLearning(NamedTuple):
         return Learned((heads + tails) / 2, head_updates + tail_updates, of_pairs=True, waits=self.waiting.waits())
 
 
-def _single(kit: Kit) -> QLearning:
-    return QLearning(kit.action_values(), kit.explorer(), kit.waiting())
+def _single(kit: Kit) -> Learner:
+    return kit.replayed(QLearning(kit.action_values(), kit.explorer(), kit.waiting()))
 
 
-def _double(kit: Kit) -> DoubleQLearning:
+def _double(kit: Kit) -> Learner:
     heads, tails = kit.action_values("heads"), kit.action_values("tails")
-    return DoubleQLearning(heads, tails, kit.explorer(), kit.waiting(), kit.scratch(), kit.random)
+    return kit.replayed(DoubleQLearning(heads, tails, kit.explorer(), kit.waiting(), kit.scratch(), kit.random))
 
 
-Q_LEARNING = Method("q_learning", _single, EXPLORES, off_policy)
-DOUBLE_Q_LEARNING = Method("double_q_learning", _double, EXPLORES, off_policy)
+Q_LEARNING = Method("q_learning", _single, EXPLORES, off_policy, replays=True)
+DOUBLE_Q_LEARNING = Method("double_q_learning", _double, EXPLORES, off_policy, replays=True)

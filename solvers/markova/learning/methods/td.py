@@ -10,6 +10,7 @@ from markova.learning.methods.defaults import TRACES, bootstrapping
 from markova.learning.methods.method import Method
 from markova.learning.robbins_monro import StepSize
 from markova.model import Model
+from markova.simulators import System
 from markova.simulators.parts import part
 from markova.simulators.sampling import State
 
@@ -51,7 +52,7 @@ def _build(kit: Kit) -> TemporalDifference:
     return TemporalDifference(v, kit.traces(v), target, behavior, kit.options.behavior_policy is not None)
 
 
-def _defaults(options: "LearnOptions", model: Model) -> dict[str, Any]:
+def _defaults(options: "LearnOptions", model: Model | System) -> dict[str, Any]:
     # A ratio multiplies the step, so steps must not stay near 1 for long.
     return {"step_size": bootstrapping(options, model, 1) if options.behavior_policy is None else StepSize(power=0.7)}
 

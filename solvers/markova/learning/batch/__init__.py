@@ -1,0 +1,1 @@
+"""Learning from all the steps at once: they are gathered first, and then fitted in iterations."""

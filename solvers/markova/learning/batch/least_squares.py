@@ -1,0 +1,147 @@
+"""Fits a table or linear weights to a batch: to given targets, or to targets that rest on the fit itself."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import linalg, sparse
+from scipy.sparse.linalg import LinearOperator, gcrotmk, spilu, spsolve
+
+from markova.learning.approximations.bases import feature_matrix, whitening
+from markova.learning.approximations.linear import Linear
+from markova.learning.approximations.table import Table
+from markova.learning.batch.samples import Batch, Links
+from markova.types import Floats, Integers
+
+# Added to a system's diagonal, in proportion. A policy that never ends then has huge values without a discount, in
+# place of none, and can still be improved.
+RIDGE = 1e-10
+# As if each tile had been seen this often more with a target of 0, which tames those that few samples touch
+TILE_RIDGE = 0.01
+# Larger tables are solved by iteration, since factors may fill in.
+DIRECTLY_SOLVED = 1500
+
+
+class TableFit:
+    def __init__(self, table: Table, batch: Batch) -> None:
+        self._values, self._batch = table.estimates.values, batch
+        totals = np.bincount(batch.entry, batch.weight, len(self._values))
+        self._share, self._tried = batch.weight / totals[batch.entry], totals > 0
+        self.cost = 20 * (len(batch.entry) + len(totals))
+
+    def values(self) -> Floats:
+        return self._values.copy()
+
+    def regress(self, targets: Floats) -> bool:
+        np.copyto(self._values, self._means(targets), where=self._tried)
+        return True
+
+    def solve(self, links: Links) -> None:
+        batch, size = self._batch, len(self._values)
+        chances = self._share[links.step] * links.discount
+        moves = sparse.csc_array((chances, (batch.entry[links.step], links.entry)), shape=(size, size))
+        system, rewards = (
+            (1 + RIDGE) * sparse.eye_array(size, format="csc") - moves,
+            self._means(batch.known_part(links)),
+        )
+        np.copyto(self._values, _solve_sparse(system, rewards), where=self._tried)
+
+    def _means(self, amounts: Floats) -> Floats:
+        return np.bincount(self._batch.entry, self._share * amounts, len(self._values)).astype(float, copy=False)
+
+
+def _solve_sparse(system: Any, right: Floats) -> Any:
+    if len(right) <= DIRECTLY_SOLVED:
+        return spsolve(system, right)
+    # Iteration is quick where a chain mixes well, and where it does not, the factors tend to stay sparse.
+    solution, unfinished = gcrotmk(system, right, rtol=1e-11, maxiter=10)
+    if unfinished:
+        nearly = LinearOperator(system.shape, spilu(system, drop_tol=1e-8, fill_factor=20).solve)
+        solution, _ = gcrotmk(system, right, solution, rtol=1e-11, maxiter=50, M=nearly)
+    return solution
+
+
+class LinearFit:
+    """Works in features that are orthonormal over the samples, so their scale and redundancy do not matter."""
+
+    def __init__(self, linear: Linear, batch: Batch) -> None:
+        space = batch.space
+        self._batch, self._blocks = batch, linear.weights.reshape(space.n_outputs, -1)
+        self._given = self._features = feature_matrix(linear.basis, space.points)
+        # Each entry's row of features, and its block of weights
+        counts = np.diff(batch.first)
+        self._row = np.arange(batch.first[-1]) if space.by_pair else np.arange(len(counts)).repeat(counts)
+        self._block = space.outputs.astype(np.int64)
+        self._to_given = None
+        if not sparse.issparse(self._given):
+            self._to_given = whitening(self._given[np.bincount(self._row[batch.entry]).nonzero()[0]])
+            self._features = self._given @ self._to_given
+        self.cost = 3 * len(batch.entry) * (linear.basis.most_active + space.n_outputs + 10)
+
+    def values(self) -> Floats:
+        every: Floats = self._given @ self._blocks.T
+        return every.ravel() if every.size == len(self._row) else every[self._row, self._block]
+
+    def regress(self, targets: Floats) -> bool:
+        sums = self._project(targets)
+        self._keep(
+            np.array([linalg.cho_solve(*both, check_finite=False) for both in zip(self._factors, sums, strict=True)])
+        )
+        return True
+
+    def solve(self, links: Links) -> None:
+        """Φᵀ(Φ − γΦ′)·w = Φᵀr"""
+        batch, (n_blocks, size) = self._batch, self._blocks.shape
+        system = np.zeros((n_blocks, size, n_blocks, size))
+        for block, gram in enumerate(self._grams):
+            system[block, :, block] = gram
+        origin, weight = batch.entry[links.step], batch.weight[links.step] * links.discount
+        for both, among in _groups(self._block[origin] * n_blocks + self._block[links.entry]):
+            system[both // n_blocks, :, both % n_blocks] -= self._cross(
+                origin[among], weight[among], links.entry[among]
+            )
+        right = self._project(batch.known_part(links)).ravel()
+        self._keep(np.linalg.solve(system.reshape(len(right), -1), right).reshape(n_blocks, size))
+
+    def _keep(self, blocks: Any) -> None:
+        self._blocks[:] = blocks if self._to_given is None else blocks @ self._to_given.T
+
+    def _project(self, targets: Floats) -> Floats:
+        """Φᵀ·targets, by block."""
+        batch, n_blocks = self._batch, len(self._blocks)
+        sums = np.bincount(self._cells, batch.weight * targets, self._features.shape[0] * n_blocks)
+        projected: Floats = (self._features.T @ sums.reshape(-1, n_blocks)).T
+        return projected
+
+    def _cross(self, entries: Integers, weights: Floats, others: Integers) -> Any:
+        left, right = self._features[self._row[entries]], self._features[self._row[others]]
+        product = left.T @ (right * weights[:, None])
+        return product.toarray() if sparse.issparse(product) else product
+
+    @cached_property
+    def _cells(self) -> Integers:
+        return self._row[self._batch.entry] * len(self._blocks) + self._block[self._batch.entry]
+
+    @cached_property
+    def _grams(self) -> Floats:
+        """ΦᵀΦ, which has a block for each block of weights."""
+        batch, (n_blocks, size) = self._batch, self._blocks.shape
+        grams, diagonal = np.zeros((n_blocks, size, size)), np.arange(size)
+        for block, among in _groups(self._block[batch.entry]):
+            grams[block] = self._cross(batch.entry[among], batch.weight[among], batch.entry[among])
+        grams[:, diagonal, diagonal] *= 1 + RIDGE
+        grams[:, diagonal, diagonal] += TILE_RIDGE if self._to_given is None else RIDGE
+        return grams
+
+    @cached_property
+    def _factors(self) -> list[Any]:
+        return [linalg.cho_factor(gram) for gram in self._grams]
+
+
+def _groups(keys: Integers) -> Iterator[tuple[int, Integers]]:
+    """Each key, and where it occurs."""
+    counts = np.bincount(keys)
+    order, ends = keys.astype(np.min_scalar_type(len(counts))).argsort(kind="stable"), counts.cumsum()
+    for key in counts.nonzero()[0].tolist():
+        yield key, order[ends[key] - counts[key] : ends[key]]

@@ -1,0 +1,112 @@
+"""Any Gymnasium environment with discrete actions, stepped in Python."""
+
+import math
+from dataclasses import replace
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from markova.errors import Fault, InvalidModel, quote
+from markova.model import Model, from_table
+from markova.simulators.randomness import Generator, seed_word
+from markova.simulators.systems.system import System
+from markova.types import Floats
+
+MOST_LISTED_PAIRS = 1_000_000
+# A bound beyond this stands for none, and the range is taken from so many random steps.
+UNBOUNDED, SURVEYED_STEPS = 1e6, 2000
+
+
+class Game:
+    """Each episode is seeded from the run's generator, so nothing of the environment's need outlive an episode."""
+
+    def __init__(self, name: str, parameters: dict[str, Any]) -> None:
+        import gymnasium  # slow to import, and seldom needed
+
+        # Without its time limit, since the loop cuts episodes
+        self.environment: Any = gymnasium.make(name, max_episode_steps=-1, disable_env_checker=True, **parameters)
+        self.time_limit = gymnasium.spec(name.rpartition(":")[2]).max_episode_steps
+
+    def begin(self, point: Floats, random: Generator) -> None:
+        point[:] = np.ravel(self.environment.reset(seed=int(random.halves()[0]))[0])
+
+    def move(self, point: Floats, action: int, to: Floats, random: Generator) -> tuple[float, bool, bool]:
+        seen, reward, ended, cut, _ = self.environment.step(int(self.environment.action_space.start + action))
+        to[:] = np.ravel(seen)
+        return float(reward), bool(ended), bool(cut)
+
+
+def interpreted(name: str, parameters: dict[str, Any]) -> System:
+    """`name` reaches `gymnasium.make`, which may import a module by it: it must never come from a request."""
+    from gymnasium import error, spaces
+
+    try:
+        game = Game(name, parameters)
+    except (ImportError, error.Error) as failure:
+        detail = f"{quote(name)} is allowed but cannot be made, which is for the operator to mend: {failure}"
+        raise InvalidModel(Fault(("gymnasium",), detail)) from None
+    acts, sees = game.environment.action_space, game.environment.observation_space
+    several = type(sees) in (spaces.Tuple, spaces.MultiDiscrete)
+    axes = [sees[axis] for axis in range(len(sees))] if several else [sees]
+    counted = all(isinstance(axis, spaces.Discrete) for axis in axes)
+    if not isinstance(acts, spaces.Discrete) or not (counted or isinstance(sees, spaces.Box)):
+        detail = f"{quote(name)} needs discrete actions, and observations that are a Box or discrete."
+        raise InvalidModel(Fault(("gymnasium",), detail))
+
+    actions = tuple(range(acts.start, acts.start + acts.n))
+    ranges = [range(axis.start, axis.start + axis.n) for axis in axes] if counted else []
+    low, high = np.array([(axis[0], axis[-1]) for axis in ranges]).T if counted else (sees.low, sees.high)
+    low, high = np.ravel(low).astype(float), np.ravel(high).astype(float)
+    points, rewards = _survey(game, len(low), len(actions))
+    system = System(
+        name.rpartition(":")[2],
+        lambda: Game(name, parameters),
+        actions,
+        tuple(np.where(low > -UNBOUNDED, low, points.min(axis=0)).tolist()),
+        tuple(np.where(high < UNBOUNDED, high, points.max(axis=0)).tolist()),
+        game.time_limit,
+        reward_size=float(abs(rewards).max()) or 1.0,
+        compiled=False,
+    )
+    if counted and math.prod(map(len, ranges)) * len(actions) <= MOST_LISTED_PAIRS:
+        return replace(system, outline=_outline(ranges, actions))
+    return system
+
+
+def _survey(game: Game, dimensions: int, n_actions: int) -> tuple[Floats, Floats]:
+    points, rewards = np.zeros((SURVEYED_STEPS, dimensions)), np.zeros(SURVEYED_STEPS)
+    random, over = Generator(seed_word(0)), True
+    for step, point in enumerate(points):
+        if over:
+            game.begin(point, random)
+        rewards[step], ended, cut = game.move(point, random.below(n_actions), point, random)
+        over = ended or cut
+    return points, rewards
+
+
+def _outline(ranges: list[range], actions: tuple[int, ...]) -> Model:
+    """A state of several numbers has a label such as '14,10,0'."""
+    labels = ranges[0] if len(ranges) == 1 else [",".join(map(str, state)) for state in product(*ranges)]
+    states = [label for label in labels for _ in actions]
+    columns = {"state": states, "action": actions * len(labels), "next_state": states, "reward": np.zeros(len(states))}
+    return from_table(columns)
+
+
+class Listed:
+    """Gives a system's states as positions in its outline."""
+
+    def __init__(self, system: System) -> None:
+        self._dynamics, self._low = system.dynamics(), np.array(system.low)
+        self._shape, self._point = (system.high - self._low + 1).astype(int), self._low.copy()
+
+    def reset(self, random: Generator) -> int:
+        self._dynamics.begin(self._point, random)
+        return self._position()
+
+    def step(self, state: int, action: int, random: Generator) -> tuple[float, int, bool, bool]:
+        reward, ended, cut = self._dynamics.move(self._point, action, self._point, random)
+        return reward, self._position(), ended, cut
+
+    def _position(self) -> int:
+        return int(np.ravel_multi_index(tuple((self._point - self._low).astype(int)), self._shape))

@@ -1,0 +1,48 @@
+"""A car too weak to climb out of a valley unless it first backs up the other side (Moore 1990)."""
+
+import math
+from typing import NamedTuple
+
+from markova.options import Options
+from markova.simulators.catalogue import Entry
+from markova.simulators.parts import part
+from markova.simulators.randomness import Generator
+from markova.simulators.systems.system import System
+from markova.types import Floats
+
+WALL, GOAL, EDGE, TOP_SPEED = -1.2, 0.5, 0.6, 0.07
+ENGINE, GRAVITY = 0.001, 0.0025
+
+
+class MountainCar(Options):
+    goal_velocity: float = 0
+    """The least velocity at which reaching the goal counts."""
+
+
+@part
+class Valley(NamedTuple):
+    goal_velocity: float
+
+    def begin(self, point: Floats, random: Generator) -> None:
+        point[0], point[1] = -0.6 + 0.2 * random.uniform(), 0.0
+
+    def move(self, point: Floats, action: int, to: Floats, random: Generator) -> tuple[float, bool, bool]:
+        velocity = point[1] + (ENGINE * (action - 1) - GRAVITY * math.cos(3 * point[0]))
+        velocity = min(max(velocity, -TOP_SPEED), TOP_SPEED)
+        position = min(max(point[0] + velocity, WALL), EDGE)
+        to[0], to[1] = position, max(velocity, 0.0) if position == WALL else velocity
+        return -1.0, position >= GOAL and velocity >= self.goal_velocity, False
+
+
+def mountain_car(car: MountainCar) -> System:
+    valley = Valley(float(car.goal_velocity))
+    return System("mountain_car", lambda: valley, (0, 1, 2), (WALL, -TOP_SPEED), (EDGE, TOP_SPEED), time_limit=200)
+
+
+MOUNTAIN_CAR = Entry(
+    "mountain_car",
+    "Rock a car out of a valley. A state is [position, velocity]; 0 pushes left, 1 coasts and 2 pushes right.",
+    MountainCar,
+    mountain_car,
+    solvable=False,
+)
