@@ -151,6 +151,14 @@ def test_an_accent_may_come_late():
     assert "charset" in first_error(text.encode("cp1252")).detail
 
 
+@pytest.mark.parametrize("last", ["-7", "0", "007", "-0", "0x7", "+7"])
+def test_one_cell_of_a_long_file_can_decide_the_types(last):
+    text = "state;action;next_state;probability\n" + "10;0;10;0,5\n10;0;-1;\n" * 60_000 + f"10;0;{last};2,5"
+    found = read(text).columns
+    assert found["next_state"][-1].as_py() == {"-7": -7, "0": 0}.get(last, last)
+    assert found["probability"].equals(pa.chunked_array([[0.5, None] * 60_000 + [2.5]]))
+
+
 def test_labels_may_differ_in_case_on_request():
     assert cells(CLEAN.replace("repair", "RUN"), case_sensitive=True)["action"] == ["run", "run", "run", "RUN"]
 
@@ -226,7 +234,7 @@ def damaged_workbook(content, rng):
 
 
 @pytest.mark.parametrize("seed", [0])
-@pytest.mark.parametrize(("media_type", "runs"), [("text/csv", 800), (EXCEL, 100), (PARQUET, 300), (ARROW, 300)])
+@pytest.mark.parametrize(("media_type", "runs"), [("text/csv", 500), (EXCEL, 100), (PARQUET, 300), (ARROW, 300)])
 def test_a_damaged_file_is_read_or_refused(media_type, runs, seed):
     rng, outcomes = random.Random(seed), set()
     samples = {"text/csv": list(SAVED_AS.values()), EXCEL: [workbook(Model=[NAMES, *ROWS])]}

@@ -3,11 +3,13 @@
 from functools import reduce
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from markova import Fault, InvalidModel
 from markova.errors import Faults, quote
+from markova_service.files.columns import characters, chunks, each
 from markova_service.files.labels import read_labels
 from markova_service.files.numbers import read_numbers
 from markova_service.files.options import Decimal, FileOptions
@@ -40,7 +42,9 @@ def _value_type(column: Any) -> Any:
 
 
 def _text(column: Any, settings: Settings) -> Any:
-    chunks, size = [], 0
+    if column.type == pa.large_string() and (pc.max(pc.binary_length(column)).as_py() or 0) <= settings.max_label_length:
+        return column
+    plain, size = [], 0
     for chunk in column.chunks:
         is_encoded = pa.types.is_dictionary(chunk.type)
         texts = (chunk.dictionary if is_encoded else chunk).cast(pa.large_string())
@@ -49,17 +53,25 @@ def _text(column: Any, settings: Settings) -> Any:
             check_label_length(settings, pc.max(pc.utf8_length(texts)).as_py())
         size += pc.sum(lengths.take(chunk.indices) if is_encoded else lengths).as_py() or 0
         check_limit(settings, "max_body_bytes", size, "A column's unpacked size in bytes")
-        chunks.append(texts.take(chunk.indices) if is_encoded else texts)
-    return pa.chunked_array(chunks, pa.large_string())
+        plain.append(texts.take(chunk.indices) if is_encoded else texts)
+    return pa.chunked_array(plain, pa.large_string())
 
 
 def without_empty_rows(texts: dict[str, Any], numbers: Any) -> tuple[dict[str, Any], Any]:
     """Trims the cells, and makes the empty ones null. Also gives the numbers of the rows that are left."""
-    columns = {name: _trimmed(column) for name, column in texts.items()}
+    columns = texts | each(_trimmed, {name: column for name, column in texts.items() if not _is_tidy(column)})
     if not all(column.null_count for column in columns.values()):
         return columns, numbers
     kept = reduce(pc.or_, [column.is_valid() for column in columns.values()])
     return {name: column.filter(kept) for name, column in columns.items()}, numbers[kept.to_numpy()]
+
+
+def _is_tidy(column: Any) -> bool:
+    # As signed bytes, spaces and all that is not ASCII come before "!".
+    return all(
+        np.diff(starts).all() and content.view(np.int8).min() >= ord("!")
+        for content, starts in map(characters, chunks(column))
+    )
 
 
 def _trimmed(column: Any) -> Any:

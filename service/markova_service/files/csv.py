@@ -29,7 +29,8 @@ from markova_service.tables import check_rows
 
 MEDIA_TYPE = "text/csv"
 SEPARATORS = ",;\t|"
-BLOCK = 2**20  # characters, which is also the longest line
+BLOCK = 2**22  # characters, which is also the longest line
+SHARE_BYTES = 2**19  # of a block, for one of Arrow's threads
 SAMPLE_BYTES = 2**22  # chardet holds the GIL while it looks at these
 # A table has too few words to tell Windows-1252 from the other Latin code pages, so those need a charset.
 ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "cp1251", "cp932", "gb18030")
@@ -46,6 +47,8 @@ def open_sheet(body: bytearray, headers: Headers, options: FileOptions, settings
     for signature, name in _OTHER_FORMATS.items():
         if body.startswith(signature):
             raise malformed(f"The body is not CSV. It is {name}.")
+    if len(body) > len("0,0,0\n") * settings.max_transitions:
+        check_rows(settings, _count_lines(body) - TOP_ROWS)
     text = _as_text(body, options.charset)
     top = _block(text).removeprefix("\ufeff")
     if not top.strip():
@@ -65,6 +68,11 @@ def open_sheet(body: bytearray, headers: Headers, options: FileOptions, settings
         first_rows=list(_leniently(reader)),
         usual_decimal="point" if separator == "," else None,
     )
+
+
+def _count_lines(content: bytes | bytearray) -> int:
+    blocks = np.split(np.frombuffer(content, np.uint8), range(SHARE_BYTES, len(content), SHARE_BYTES))
+    return sum(int(np.count_nonzero(block == ord("\n"))) for block in blocks)
 
 
 def _as_text(body: bytearray, charset: str | None) -> TextIO:
@@ -138,16 +146,24 @@ class _Table:
             return None  # to Arrow, a quote after a space is part of the text
         every_name, names = list(map(str, range(len(self.headers)))), list(map(str, wanted))
         encoded = f"{block}\n".encode()  # a quote left open swallows the added line
+        n_lines = _count_lines(encoded) - 1
+        if n_lines * len(self.headers) > len(encoded):
+            return None  # Arrow would fill each empty line with cells
         try:
             table = pa.csv.read_csv(
                 pa.BufferReader(encoded),
-                pa.csv.ReadOptions(use_threads=False, block_size=len(encoded) + 1, column_names=every_name),
-                pa.csv.ParseOptions(delimiter=self.separator, ignore_empty_lines=False),
-                pa.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string()), include_columns=names),
+                pa.csv.ReadOptions(
+                    use_threads=len(encoded) > SHARE_BYTES, block_size=SHARE_BYTES, column_names=every_name
+                ),
+                pa.csv.ParseOptions(
+                    delimiter=self.separator, ignore_empty_lines=False, newlines_in_values='"' in block
+                ),
+                pa.csv.ConvertOptions(
+                    column_types=dict.fromkeys(names, pa.large_string()), include_columns=names, check_utf8=False
+                ),
             )
         except ValueError:
             return None
-        n_lines = int(np.count_nonzero(np.frombuffer(encoded, np.uint8) == ord("\n"))) - 1
         if len(table) != n_lines + 1:
             return None
         widths.least = min(widths.least, len(self.headers))

@@ -10,16 +10,16 @@ import pyarrow.compute as pc
 
 from markova import Fault
 from markova.errors import Faults, quote
+from markova_service.files.columns import characters, chunks, each
 
 _SPREADSHEET_ERROR = r"^#((REF|DIV/0|VALUE|NUM|NULL|SPILL|CALC|BEZUG|WERT|ZAHL|VALEUR)!|(NAME|NOM)\?|N/A|NV)$"
 
 
 def read_labels(texts: dict[str, Any], case_sensitive: bool, faults: Faults) -> dict[str, Any]:
-    """Integers if every cell is written back the same, which 007 and +7 are not."""
     with suppress(pa.ArrowInvalid):
-        integers = {name: column.cast(pa.int64()) for name, column in texts.items()}
-        if all(integers[name].cast(column.type).equals(column) for name, column in texts.items()):
-            return integers
+        for column in texts.values():
+            _integers(column[:1])  # most text fails here, before any thread starts
+        return each(_integers, texts)
     if not pc.all(pc.string_is_ascii(labels := _distinct(texts))).as_py():
         texts = _composed(texts, labels)
         labels = _distinct(texts)
@@ -31,9 +31,21 @@ def read_labels(texts: dict[str, Any], case_sensitive: bool, faults: Faults) -> 
     return texts
 
 
+def _integers(column: Any) -> Any:
+    """Fails unless every cell is a plain integer. Arrow alone would also take 007, -0 and 0x7."""
+    integers = column.cast(pa.int64())
+    for texts in chunks(column.drop_null()):
+        content, starts = characters(texts)
+        long = starts[:-1][np.diff(starts) > 1]
+        first = content.take(long)
+        if (first == ord("0")).any() or (content.take(long[first == ord("-")] + 1) == ord("0")).any():
+            raise pa.ArrowInvalid
+    return integers
+
+
 def _distinct(texts: dict[str, Any]) -> Any:
-    chunks = [chunk for column in texts.values() for chunk in column.chunks]
-    return pc.unique(pa.chunked_array(chunks, pa.large_string())).drop_null()
+    together = [chunk for column in texts.values() for chunk in column.chunks]
+    return pc.unique(pa.chunked_array(together, pa.large_string())).drop_null()
 
 
 def _composed(texts: dict[str, Any], labels: Any) -> dict[str, Any]:

@@ -2,13 +2,16 @@
 
 import re
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from markova import Fault
 from markova.errors import Faults, quote
+from markova_service.files.columns import characters, chunks, each, holds
 from markova_service.files.options import Decimal
 
 _MARKS: dict[Decimal, str] = {"point": ".", "comma": ","}
@@ -39,7 +42,7 @@ def read_numbers(texts: dict[str, Any], given: Decimal | None, usual: Decimal | 
     """A file has one decimal mark: the one given, else the one that its unambiguous numbers show."""
     likely = given or _shown_mark([column[:_FIRST_CELLS] for column in texts.values()]) or usual
     with suppress(pa.ArrowInvalid):
-        return {name: _plain(column, likely) for name, column in texts.items()}
+        return each(partial(_plain, likely), texts)
     # Each distinct text is read once.
     distinct = {name: pc.unique(column) for name, column in texts.items()}
     bare = {name: _undecorated(column) for name, column in distinct.items()}
@@ -53,17 +56,20 @@ def read_numbers(texts: dict[str, Any], given: Decimal | None, usual: Decimal | 
     return columns
 
 
-def _plain(column: Any, mark: Decimal | None) -> Any:
+def _plain(mark: Decimal | None, column: Any) -> Any:
     """The quick way, which fails on a column with anything but digits, signs, exponents and this mark."""
-    if mark != "point" and _holds(column, "."):
+    if mark != "point" and holds(column, "."):
         raise pa.ArrowInvalid
-    return (pc.replace_substring(column, ",", ".") if mark == "comma" else column).cast(pa.float64())
+    if mark == "comma":
+        column = pa.chunked_array(map(_with_points, chunks(column)), column.type)
+    return column.cast(pa.float64())
 
 
-def _holds(column: Any, text: str) -> bool:
-    """Searches whole buffers, which is many times faster than cell by cell. A slice may be judged by its parent."""
-    chunks = column.chunks if isinstance(column, pa.ChunkedArray) else [column]
-    return any(text.encode() in bytes(chunk.buffers()[2] or b"") for chunk in chunks)
+def _with_points(texts: Any) -> Any:
+    content, starts = characters(texts)
+    pointed = content + (content == ord(",")) * np.uint8(ord(".") - ord(","))
+    filled = np.packbits(starts[1:] > starts[:-1], bitorder="little")
+    return pa.Array.from_buffers(texts.type, len(texts), list(map(pa.py_buffer, (filled, starts, pointed))))
 
 
 def _matches(column: Any, pattern: str) -> Any:
@@ -72,11 +78,11 @@ def _matches(column: Any, pattern: str) -> Any:
 
 def _undecorated(texts: Any) -> Any:
     # One currency at most: amounts in two cannot be added up.
-    if currency := next((sign for sign in "$€£¥₹" if _holds(texts, sign)), None):
+    if currency := next((sign for sign in "$€£¥₹" if holds(texts, sign)), None):
         sign = f"{_SPACE}*{re.escape(currency)}{_SPACE}*"
         texts = pc.replace_substring_regex(texts, rf"^([-−(]?){sign}|{sign}(\)?)$", r"\1\2")
     for telltale, pattern, replacement in _DECORATIONS:
-        if _holds(texts, telltale):
+        if holds(texts, telltale):
             texts = pc.replace_substring_regex(texts, pattern, replacement)
     return texts
 
