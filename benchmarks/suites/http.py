@@ -12,6 +12,7 @@ from importlib.metadata import version
 import msgspec
 import numpy as np
 import pyarrow as pa
+import pyarrow.csv
 import pyarrow.parquet as pq
 
 from benchmarks.harness import Peer, best_time, row, table
@@ -90,16 +91,20 @@ def large_model(ours: Server, theirs: Server) -> None:
 
 def responsiveness(server: Server) -> None:
     loops = {"state": [0, 1], "action": [0, 0], "next_state": [0, 1], "reward": [0, 1]}
-    loads = {
+    csv = io.BytesIO()
+    pa.csv.write_csv(garnet(30_000), csv)
+    bodies = {
         "Uploading 1.5 million JSON rows": table_body(garnet(15_000).to_pylist()),
         "A 3 s solve": table_body(loops, discount=1 - 1e-9, method="value_iteration", max_seconds=3),
         "Writing 5 million stage values": table_body(garnet(10_000, 2, 2).to_pydict(), horizon=500),
     }
+    loads = {name: ("/v1/solve", body) for name, body in bodies.items()}
+    loads["Uploading 3 million CSV rows"] = (f"/v1/solve?discount={DISCOUNT}", csv.getvalue(), "text/csv")
     headers = [f"{name}, {figure}" for name in ("Health", "Small solve") for figure in ("median", "worst")]
     table("Milliseconds to answer beside a heavy request", "Heavy request", *headers)
-    for name, body in loads.items():
+    for name, load in loads.items():
         with (
-            closing(Call(server, "/v1/solve", body)) as heavy,
+            closing(Call(server, *load)) as heavy,
             closing(Call(server, "/healthz")) as health,
             closing(Call(server, "/v1/solve", small_body())) as small,
             ThreadPoolExecutor(1) as pool,

@@ -42,7 +42,10 @@ def _value_type(column: Any) -> Any:
 
 
 def _text(column: Any, settings: Settings) -> Any:
-    if column.type == pa.large_string() and (pc.max(pc.binary_length(column)).as_py() or 0) <= settings.max_label_length:
+    if (
+        column.type == pa.large_string()
+        and (pc.max(pc.binary_length(column)).as_py() or 0) <= settings.max_label_length
+    ):
         return column
     plain, size = [], 0
     for chunk in column.chunks:

@@ -10,6 +10,7 @@ from markova_service.tables import Layout
 
 MAX_COLUMNS = 16_384  # a spreadsheet's own limit
 TOP_ROWS = 100  # the header is among these
+_SEARCHED_COLUMNS = 256  # enough to know a header by
 
 
 class Headers:
@@ -25,7 +26,7 @@ class Headers:
     def find(self, rows: Iterable[list[str]]) -> int:
         """Which row is the header: the first that is complete, else the first with the most known names and cells."""
         scores = []
-        for position, row in enumerate(rows):
+        for position, row in enumerate(row[:_SEARCHED_COLUMNS] for row in rows):
             if self.are_complete(row):
                 return position
             filled = sum(bool(cell.strip()) for cell in row)
@@ -104,9 +105,9 @@ def _nearest(header: str, names: list[str]) -> str | None:
 
 def _is_matrix(headers: list[str], unknown: list[str], rows: list[list[str]]) -> bool:
     """Whether the unknown headers are numbers, or the labels that start the rows, or top a grid of numbers."""
-    across = [header.strip() for header in unknown if header.strip()]
+    across = [header.strip() for header in unknown[:TOP_ROWS] if header.strip()]
     down = {cell.strip() for row in rows for cell in row[:3]}
-    is_grid = len(across) >= len(headers) - 1 and all(_is_numeric(cell) for row in rows for cell in row[1:])
+    is_grid = len(unknown) >= len(headers) - 1 and all(_is_numeric(cell) for row in rows for cell in row[1:TOP_ROWS])
     is_grid &= any(row and not _is_numeric(row[0]) for row in rows)
     labelled = sum(header in down or _is_numeric(header) for header in across)
     return len(across) >= 2 and (is_grid or 2 * labelled > len(across))

@@ -21,7 +21,7 @@ class Error(Options):
     line: int | None = _absent()
     """A line of a text body, counted from 1."""
     row: int | None = _absent()
-    """A row of a binary table, counted from 1."""
+    """A row of a workbook or a binary table, counted from 1."""
     detail: str
 
 
