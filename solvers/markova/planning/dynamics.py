@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from markova.compiled import kernel, to_int
+from markova.errors import Fault, InvalidInput
 from markova.model import Model
 from markova.model.mdp import offsets, owners
 from markova.model.means import weighted_means
@@ -14,6 +15,8 @@ from markova.types import EPSILON, Flags, Floats, Indices, Integers
 NONE = -1
 # Below this many entries, looking for shared rows takes longer than it can save.
 SHARING_PAYS = 20_000
+# The most entries that shared rows may be spelled out to
+MOST_COPIED = 50_000_000
 
 
 class Dynamics(NamedTuple):
@@ -105,6 +108,9 @@ def under_policy(dynamics: Dynamics, pair_probability: Floats) -> Dynamics:
     """The Markov chain that a policy makes, as dynamics in which no state has a choice."""
     used = pair_probability > 0
     chosen, weight = dynamics.restricted(used), pair_probability[used]
+    if chosen.shared and chosen.size > MOST_COPIED:
+        detail = "The policy mixes too many actions for a model of this size. Give fewer in each state."
+        raise InvalidInput(Fault(("policy",), detail))
     acts = ~dynamics.terminal
     if len(weight) == np.count_nonzero(acts):
         return chosen

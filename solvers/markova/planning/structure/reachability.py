@@ -8,6 +8,7 @@ import numpy as np
 
 from markova.compiled import kernel, to_int
 from markova.errors import MarkovaError
+from markova.model.table import sort_by
 from markova.planning.dynamics import NONE, Dynamics
 from markova.types import Flags, Indices, Integers
 
@@ -20,10 +21,13 @@ class OutOfTime(MarkovaError):
 
 
 class Predecessors(NamedTuple):
-    """For each state, the pairs of other states that can lead to it."""
+    """For each state, the groups of pairs that can lead to it: those that share a row, or else each by itself."""
 
     first: Indices
-    pair: Indices
+    group: Indices
+    # Both are empty unless rows are shared.
+    member: Indices
+    first_member: Indices
 
 
 class Graph:
@@ -34,7 +38,12 @@ class Graph:
 
     @cached_property
     def _predecessors(self) -> Predecessors:
-        return _predecessors(self.dynamics, self.state)
+        dynamics, nothing = self.dynamics, np.empty(0, np.uint32)
+        if not dynamics.shared:
+            return Predecessors(*_predecessors(dynamics, self.state), nothing, nothing)
+        rows = np.arange(len(dynamics.first_entry) - 1, dtype=np.uint32)
+        leading = _predecessors(dynamics._replace(row=rows), np.full_like(rows, dynamics.n_states))
+        return Predecessors(*leading, *sort_by(dynamics.row, len(rows)))
 
     @cached_property
     def _moves(self) -> Flags:
@@ -81,7 +90,8 @@ class Graph:
 
 
 @kernel(allocates=True)
-def _predecessors(dynamics: Dynamics, state: Indices) -> Predecessors:
+def _predecessors(dynamics: Dynamics, state: Indices) -> tuple[Indices, Indices]:
+    """For each state, the pairs of other states that can lead to it."""
     n, row, first_entry = len(dynamics.first_pair) - 1, dynamics.row, dynamics.first_entry
     first = np.zeros(n + 2, np.uint32)
     for pair in range(len(row)):
@@ -95,7 +105,24 @@ def _predecessors(dynamics: Dynamics, state: Indices) -> Predecessors:
             if dynamics.successor[entry] != state[pair]:
                 pairs[first[dynamics.successor[entry] + 1]] = pair
                 first[dynamics.successor[entry] + 1] += 1
-    return Predecessors(first[:-1], pairs)
+    return first[:-1], pairs
+
+
+@kernel(inline=True)
+def _unseen(predecessors: Predecessors, edge: int, seen: Flags) -> tuple[int, int]:
+    """The range of an edge's members, which is empty when a shared row is met again."""
+    group = to_int(predecessors.group[edge])
+    if not len(predecessors.member):
+        return group, group + 1
+    if seen[group]:
+        return 0, 0
+    seen[group] = True
+    return to_int(predecessors.first_member[group]), to_int(predecessors.first_member[group + 1])
+
+
+@kernel(inline=True)
+def _member(predecessors: Predecessors, place: int) -> int:
+    return to_int(predecessors.member[place]) if len(predecessors.member) else place
 
 
 @kernel(allocates=True)
@@ -128,6 +155,7 @@ def _attract(
 ) -> None:
     """Breadth first. A state takes the pair that is likeliest to lead to states reached before it."""
     queue, tail = np.empty(len(reached), np.uint32), 0
+    seen = np.zeros(len(predecessors.first_member), np.bool_)
     for target in range(len(reached)):
         if reached[target]:
             queue[tail], tail = target, tail + 1
@@ -135,22 +163,25 @@ def _attract(
         if head == tail:
             break
         for edge in range(predecessors.first[queue[head]], predecessors.first[queue[head] + 1]):
-            source = state[predecessors.pair[edge]]
-            if reached[source] or not allowed[predecessors.pair[edge]]:
-                continue
-            likeliest = 0.0
-            for pair in range(dynamics.first_pair[source], dynamics.first_pair[source + 1]):
-                row, chance = dynamics.row[pair], 0.0
-                for entry in range(dynamics.first_entry[row], dynamics.first_entry[row + 1]):
-                    chance += dynamics.probability[entry] * reached[dynamics.successor[entry]]
-                if allowed[pair] and chance > likeliest:
-                    likeliest, choice[source] = chance, to_int(pair)
-            reached[source], queue[tail], tail = True, source, tail + 1
+            begin, end = _unseen(predecessors, edge, seen)
+            for place in range(begin, end):
+                source = state[_member(predecessors, place)]
+                if reached[source] or not allowed[_member(predecessors, place)]:
+                    continue
+                likeliest = 0.0
+                for pair in range(dynamics.first_pair[source], dynamics.first_pair[source + 1]):
+                    row, chance = dynamics.row[pair], 0.0
+                    for entry in range(dynamics.first_entry[row], dynamics.first_entry[row + 1]):
+                        chance += dynamics.probability[entry] * reached[dynamics.successor[entry]]
+                    if allowed[pair] and chance > likeliest:
+                        likeliest, choice[source] = chance, to_int(pair)
+                reached[source], queue[tail], tail = True, source, tail + 1
 
 
 @kernel(allocates=True)
 def _prune(state: Indices, predecessors: Predecessors, allowed: Flags, ways_on: Integers) -> None:
     stack, size = np.empty(len(ways_on), np.uint32), 0
+    seen = np.zeros(len(predecessors.first_member), np.bool_)
     for target in range(len(ways_on)):
         if not ways_on[target]:
             stack[size], size = target, size + 1
@@ -158,9 +189,11 @@ def _prune(state: Indices, predecessors: Predecessors, allowed: Flags, ways_on: 
         size -= 1
         target = stack[size]
         for edge in range(predecessors.first[target], predecessors.first[target + 1]):
-            pair = predecessors.pair[edge]
-            if allowed[pair]:
-                allowed[pair] = False
-                ways_on[state[pair]] -= 1
-                if not ways_on[state[pair]]:
-                    stack[size], size = state[pair], size + 1
+            begin, end = _unseen(predecessors, edge, seen)
+            for place in range(begin, end):
+                pair = _member(predecessors, place)
+                if allowed[pair] and state[pair] != target:
+                    allowed[pair] = False
+                    ways_on[state[pair]] -= 1
+                    if not ways_on[state[pair]]:
+                        stack[size], size = state[pair], size + 1
