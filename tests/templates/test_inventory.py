@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from markova import InvalidModel, builtin, evaluate, from_table, simulate, solve
+from markova import InvalidInput, InvalidModel, builtin, evaluate, from_table, simulate, solve
 
 OBSERVED = [0, 1, 1, 2, 5]
 COSTS = {"fixed_cost": 6, "unit_cost": 1.5, "holding_cost": 0.7, "shortage_cost": 4}
@@ -146,8 +146,11 @@ def test_a_full_size_inventory_is_solved_evaluated_and_simulated():
     assert evaluate(model, policy, discount=0.9).start_value == pytest.approx(solution.start_value)
     played = simulate(model, policy, discount=0.9, max_episode_steps=200, seed=0)
     assert played.mean_return == pytest.approx(solution.start_value, abs=4 * played.std_error)
+    assert "spread" in played.warnings[0]
     with pytest.raises(InvalidModel, match="outcomes"):
         simulate(model, "uniform")
+    with pytest.raises(InvalidInput, match="too many actions"):
+        evaluate(model, "uniform", discount=0.9)
 
 
 def test_an_inventory_can_be_sent_to_another_process():
@@ -174,3 +177,17 @@ def test_an_inventory_can_be_sent_to_another_process():
 def test_bad_figures_are_refused(figures, mention):
     with pytest.raises(InvalidModel, match=mention):
         builtin("inventory", **figures)
+
+
+@pytest.mark.parametrize("demand", [[0], [2], [2, 4], [0, 1, 5]])
+def test_averages_match_the_rows_where_some_levels_are_never_reached_again(demand):
+    rows = [
+        (stock, order, max(stock + order - units, 0), cost(order, stock + order - units))
+        for stock in range(10)
+        for order in range(10 - stock)
+        for units in demand
+    ]
+    ours = solve(builtin("inventory", demand=demand, unmet_demand="lost", capacity=9, **COSTS), average=True)
+    theirs = solve(table(rows, 0), average=True)
+    assert ours.values == pytest.approx(theirs.values, abs=3e-6)
+    assert ours.bias == pytest.approx(theirs.bias, abs=1e-4)

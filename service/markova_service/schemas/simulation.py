@@ -49,6 +49,8 @@ class SimulateResult(Options):
     """The share of the episodes that were cut at `max_episode_steps`, whose returns lack what would have followed."""
     max_episode_steps: int | None = None
     seed: int
+    warnings: list[str] | None = None
+    """From a template, what the simulation does not show."""
     steps: SimulatedSteps | None = None
     steps_left_out: int | None = None
     """How many steps `max_listed_steps` kept out of `steps`."""

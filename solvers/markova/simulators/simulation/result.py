@@ -41,5 +41,6 @@ class Simulation:
     cut_share: float
     max_episode_steps: int | None
     seed: int
+    warnings: list[str] | None = None
     steps: Steps | None = None
     steps_left_out: int | None = None

@@ -125,6 +125,7 @@ def _summarise(
         cut_share=float(episodes["cut"].mean()),
         max_episode_steps=most_steps,
         seed=seed,
+        warnings=(model.figures.simulation_warnings() or None) if isinstance(model, Template) else None,
     )
 
 

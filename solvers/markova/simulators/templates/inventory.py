@@ -123,3 +123,11 @@ class Inventory(Figures):
                     "charge for the backorders that are left through final_values."
                 )
         return Reading(rule, warning)
+
+    def simulation_warnings(self) -> list[str]:
+        if self._loses or not self.lead_time:
+            return []
+        return [
+            "Each step's holding and shortage cost is its mean over the demand in the lead time. "
+            "The mean return is right, but the real spread is wider than std_return and the quantiles show."
+        ]

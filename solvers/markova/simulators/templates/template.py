@@ -31,6 +31,10 @@ class Figures(Options):
     def read(self, states: Labels, policy: Labels) -> Reading:
         """Says in business terms what an optimal policy does."""
 
+    def simulation_warnings(self) -> list[str]:
+        """What a simulation of the model does not show."""
+        return []
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Template(Model):
