@@ -20,11 +20,12 @@ from markova.learning.methods.batch import UNIFORM
 from markova.learning.options import LearnOptions
 from markova.model import Model, policy_probabilities, state_values
 from markova.simulators import Environment, System
+from markova.simulators.environment import EPISODE_STEPS
 from markova.simulators.randomness import Lotteries, lotteries
 from markova.simulators.sampling import restart_probabilities
 from markova.types import Floats
 
-EPISODE_STEPS, TEST_EPISODES = 1000, 100
+TEST_EPISODES = 100
 TRACE_ROWS = 100
 # The numbers that a batch method may hold for its samples
 BATCH_NUMBERS = 2**27
