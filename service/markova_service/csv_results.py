@@ -1,4 +1,4 @@
-"""Writes a solution as CSV, for a spreadsheet."""
+"""Writes a solution or a policy as CSV, for a spreadsheet."""
 
 import csv
 import io
@@ -7,6 +7,7 @@ from itertools import repeat
 from typing import Any
 
 from markova.planning.solution import Solution
+from markova_service.policies import Table
 from markova_service.problems import Refusal, check_limit
 from markova_service.schemas.planning import EvaluateRequest, SolveRequest
 from markova_service.schemas.problems import Error
@@ -37,8 +38,25 @@ def write(solution: Solution, request: SolveRequest | EvaluateRequest, settings:
             f"{solution.error_bound:.3g}. Allow it more, raise the tolerance, or ask for JSON to get the answer so far."
         )
         raise Refusal(422, "not-converged", "The run did not converge", [Error(detail=detail)])
+    return _join(_pieces(solution, request), settings)
+
+
+def write_policy(policy: Table, settings: Settings) -> bytes:
+    return _join(_policy_pieces(policy), settings)
+
+
+def _policy_pieces(policy: Table) -> Iterator[Any]:
+    yield [["state", "action"] + ["stage"] * bool(policy.horizon)]
+    for stage in range(policy.horizon or 1):
+        actions, ending = policy.at(stage), [stage] * bool(policy.horizon)
+        for first in range(0, len(actions), PIECE_ROWS):
+            rows = zip(policy.states[first : first + PIECE_ROWS], actions[first:], strict=False)
+            yield [[_as_text(state), _as_text(action), *ending] for state, action in rows]
+
+
+def _join(pieces: Iterator[Any], settings: Settings) -> bytes:
     written, size = [], 0
-    for rows in _pieces(solution, request):
+    for rows in pieces:
         csv.writer(text := io.StringIO()).writerows(rows)
         written.append(text.getvalue().encode())
         check_limit(settings, "max_result_bytes", size := size + len(written[-1]), "The result's size in bytes")

@@ -14,27 +14,33 @@ from markova_service.uploads import JSON
 Document = dict[str, Any]
 
 _REFERENCE = "#/components/schemas/{model}"
+_SOLUTION_CSV = "state,action,value\ngood,run,18.0\nworn,repair,6.0\n"
 
 
 def response(description: str, schema: type[BaseModel], media_type: str = JSON) -> Document:
     return {"description": description, "content": {media_type: {"schema": _reference(schema)}}}
 
 
-def json_or_csv(description: str, schema: type[BaseModel]) -> Document:
-    as_csv = {"schema": {"type": "string"}, "example": "state,action,value\ngood,run,18.0\nworn,repair,6.0\n"}
+def json_or_csv(description: str, schema: type[BaseModel], example: str = _SOLUTION_CSV) -> Document:
+    as_csv = {"schema": {"type": "string"}, "example": example}
     described = response(description, schema)
     described["content"]["text/csv"] = as_csv
     return described
+
+
+def json_body(schema: type[BaseModel], examples: Mapping[str, Any], *parameters: Document) -> Document:
+    """An operation that takes only JSON."""
+    content = {JSON: _as_json(schema, examples)}
+    return {"requestBody": {"required": True, "content": content}, "parameters": list(parameters)}
 
 
 def upload(schema: type[BaseModel], examples: Mapping[str, Any], *headers: Document) -> Document:
     """An operation that takes JSON, or a file with the other fields as query parameters."""
     content: Document = {media_type: {"schema": {"type": "string", "format": "binary"}} for media_type in files.FORMATS}
     content["text/csv"] = {"schema": {"type": "string"}, "example": MACHINE_CSV}
-    as_json = {"schema": _reference(schema), "examples": {name: {"value": body} for name, body in examples.items()}}
     fields = schema.model_json_schema().get("properties", {}) | FileQuery.model_json_schema()["properties"]
     return {
-        "requestBody": {"required": True, "content": {JSON: as_json, **content}},
+        "requestBody": {"required": True, "content": {JSON: _as_json(schema, examples), **content}},
         "parameters": [*(_parameter(name, field) for name, field in fields.items() if name != "model"), *headers],
     }
 
@@ -52,6 +58,10 @@ def share_schemas(app: FastAPI) -> None:
         return generate()
 
     app.openapi = document  # type: ignore[method-assign]
+
+
+def _as_json(schema: type[BaseModel], examples: Mapping[str, Any]) -> Document:
+    return {"schema": _reference(schema), "examples": {name: {"value": body} for name, body in examples.items()}}
 
 
 def _reference(schema: type[BaseModel]) -> Document:

@@ -4,14 +4,18 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from markova import Fault, InvalidInput, Model
+from markova import Fault, InvalidInput, Model, Solution
 from markova.planning import plan
+from markova.planning.options import PlanOptions
 from markova_service import csv_results, json, uploads
+from markova_service.policies import Table
 from markova_service.problems import Locate, check_limit, invalid
+from markova_service.saving import Outcome
 from markova_service.schemas.examples import MACHINE_CSV, SOLVE_EXAMPLES
 from markova_service.schemas.models import FindModel
 from markova_service.schemas.planning import EvaluateRequest, SolveRequest
 from markova_service.settings import Settings
+from markova_service.storage.policies import Draft
 from markova_service.uploads import Posted, Upload
 
 PlanRequest = SolveRequest | EvaluateRequest
@@ -35,20 +39,30 @@ class Task:
         work = (len(self.model.next_state) + self.model.n_states) * (self.request.horizon or 1)
         return self.request.method == "auto" and work < LIGHT_WORK
 
-    def answer(self, should_stop: Callable[[], bool] | None = None, *, as_csv: bool = False) -> bytes:
+    def answer(self, should_stop: Callable[[], bool] | None = None, *, as_csv: bool = False) -> Outcome:
         try:
             if as_csv and self.request.include:
                 raise InvalidInput(Fault(("include",), "CSV has only states, actions and values. Ask for JSON."))
             solution = plan(self.model, self.request, should_stop)
         except InvalidInput as error:
             raise invalid(error, self.locate) from None
-        if as_csv:
-            return csv_results.write(solution, self.request, self.settings)
-        return json.write(solution, self.settings)
+        request, settings = self.request, self.settings
+        result = csv_results.write(solution, request, settings) if as_csv else json.write(solution, settings)
+        return Outcome(result, draft_of(solution, request, getattr(request, "save_as", None)))
 
 
-def prepare(upload: Upload, schema: type[PlanRequest], settings: Settings, find: FindModel = lambda _: None) -> Task:
-    return task_of(uploads.read(upload, schema, settings), settings, find)
+def draft_of(solution: Solution, options: PlanOptions, name: str | None) -> Draft | None:
+    """The policy to save, if there is a name for it and the run converged."""
+    policy = solution.policy if solution.policy_by_stage is None else solution.policy_by_stage
+    if name is None or policy is None or solution.status != "converged":
+        return None
+    origin = {"method": solution.method, "criterion": solution.criterion, "discount": options.discount}
+    return Draft.of(name, Table.of(solution.states, policy), **origin)
+
+
+def prepare(upload: Upload, schema: type[PlanRequest], settings: Settings) -> Task:
+    """For a request that names nothing stored."""
+    return task_of(uploads.read(upload, schema, settings), settings, lambda _: None)
 
 
 def task_of(posted: Posted[Any], settings: Settings, find: FindModel) -> Task:

@@ -18,7 +18,7 @@ class Settings(BaseSettings):
     port: int = Field(8000, ge=0, le=65535)
     """The port to listen on."""
     data_dir: Path = user_data_path("markova")
-    """The folder that holds the stored models and the jobs."""
+    """The folder that holds the stored models, the jobs and the policies."""
     job_workers: NonNegativeInt = min(cpu_count(), 8)
     """How many jobs run at once, each in a process of its own. With 0, jobs wait for `markova worker`."""
     checkpoint_seconds: PositiveFloat = 1
@@ -31,6 +31,8 @@ class Settings(BaseSettings):
     """More Gymnasium environments to allow, separated by commas: Id-v0, or module:Id-v0 to import a module first."""
     model_cache_bytes: NonNegativeInt = 2**31
     """The memory in which each process keeps the stored models that it has used."""
+    policy_cache_bytes: NonNegativeInt = 2**30
+    """The memory in which each process keeps the stored policies that it has used."""
     default_job_max_seconds: PositiveFloat = 3600
     """How long a solve may run as a job when its request gives no max_seconds."""
     default_max_seconds: PositiveFloat = 60

@@ -7,6 +7,7 @@ from markova_service.jobs.records import Jobs
 from markova_service.settings import Settings
 from markova_service.storage.database import Database
 from markova_service.storage.models import Models
+from markova_service.storage.policies import Policies
 
 
 class Store:
@@ -14,6 +15,7 @@ class Store:
         self.settings = settings
         self.database = Database(settings)
         self.models = Models(self.database, settings.model_cache_bytes)
+        self.policies = Policies(self.database, settings.policy_cache_bytes)
         self.jobs = Jobs(self.database, self.models)
 
 

@@ -11,6 +11,7 @@ from starlette.concurrency import run_in_threadpool
 
 from markova import Fault, InvalidInput, InvalidModel, Model
 from markova.errors import Path, quote
+from markova.options import Options
 from markova.simulators import System
 from markova_service import files, json
 from markova_service.problems import Locate, Place, check_limit, invalid, pointer, unsupported
@@ -23,6 +24,7 @@ from markova_service.unpacking import gunzip
 
 JSON = "application/json"
 Schema = TypeVar("Schema", bound=ModelRequest)
+Plain = TypeVar("Plain", bound=Options)
 
 
 @dataclass(frozen=True)
@@ -80,6 +82,20 @@ async def receive(request: Request, settings: Settings) -> Upload:
     return Upload(media_type, body, query)
 
 
+async def receive_json(request: Request, settings: Settings) -> Upload:
+    """For a request that no file can stand for."""
+    if request.headers.get("content-type", "").lower().partition(";")[0].strip() != JSON:
+        raise unsupported(f"This request is JSON. Send it with Content-Type: {JSON}.")
+    return await receive(request, settings)
+
+
+def read_options(upload: Upload, schema: type[Plain], settings: Settings) -> Plain:
+    """Reads JSON that has no model of its own."""
+    plain: Any = schema
+    request: Plain = _read_json(upload, plain, settings).request
+    return request
+
+
 def read(upload: Upload, schema: type[Schema], settings: Settings) -> Posted[Schema]:
     return (_read_json if upload.media_type == JSON else _read_file)(upload, schema, settings)
 
@@ -101,7 +117,10 @@ def _read_json(upload: Upload, schema: type[Schema], settings: Settings, root: P
         detail = "With a JSON body, every field goes in the body. Query parameters go with a file."
         raise invalid(InvalidInput(Fault((upload.query.partition("=")[0],), detail)), _parameter)
     given = json.parse(upload.body, settings)
-    given = {root[0]: given} if root else given
+    return read_parsed({root[0]: given} if root else given, schema, settings, place)
+
+
+def read_parsed(given: Any, schema: type[Schema], settings: Settings, place: Locate) -> Posted[Schema]:
     try:
         request = validate(schema, given, settings, strict=True)
     except InvalidInput as error:

@@ -50,16 +50,18 @@ def preferences(request: Request) -> dict[str, str]:
 
 async def write(request: Request, operation: str, upload: Upload | None, work: receipts.Write) -> Response:
     """Does a POST's writing in a thread, and only once for each `Idempotency-Key`."""
+    return await run_in_threadpool(write_here, request, operation, upload, work)
+
+
+def write_here(request: Request, operation: str, upload: Upload | None, work: receipts.Write) -> Response:
+    """As `write`, for a caller that is in a thread already."""
     account, key = account_of(request), request.headers.get("idempotency-key")
     if key is not None and not 0 < len(key) <= LONGEST_KEY:
         raise plain(422, f"An Idempotency-Key has 1 to {LONGEST_KEY} characters. Use a UUID.")
-
-    def perform() -> receipts.Receipt:
-        if key is None:
-            return receipts.always(account.store.database, work)
-        return receipts.once(account.store.database, account.owner, key, _digest(operation, upload), work)
-
-    receipt = await run_in_threadpool(perform)
+    if key is None:
+        receipt = receipts.always(account.store.database, work)
+    else:
+        receipt = receipts.once(account.store.database, account.owner, key, _digest(operation, upload), work)
     return Response(receipt.body, receipt.status, {"Location": receipt.location} if receipt.location else None, JSON)
 
 

@@ -5,15 +5,19 @@ from collections.abc import Callable
 from functools import partial
 
 from fastapi import APIRouter, Request, Response
+from sqlalchemy import Connection
 
 from markova_service import csv_results, openapi, running
 from markova_service.jobs.kinds.kind import Kind
 from markova_service.jobs.kinds.planning import EVALUATE, SOLVE
 from markova_service.planning import PlanRequest, task_of
 from markova_service.routes import callers, jobs
+from markova_service.saving import Outcome, save, with_named_policy
 from markova_service.schemas.examples import EVALUATE_EXAMPLES, SOLVE_EXAMPLES
 from markova_service.schemas.models import ModelOptions
 from markova_service.schemas.planning import EvaluateRequest, EvaluateResult, SolveRequest, SolveResult
+from markova_service.storage.receipts import Receipt, Transaction
+from markova_service.store import Account
 from markova_service.uploads import JSON, read, receive
 
 router = APIRouter(tags=["Planning"])
@@ -56,15 +60,37 @@ async def _answer(request: Request, schema: type[PlanRequest], kind: Kind) -> Re
     accept = request.headers.get("accept", "")
     as_csv = "csv" in accept.lower() and csv_results.is_preferred(accept)
     media_type = csv_results.MEDIA_TYPE if as_csv else JSON
-    find = callers.account_of(request).find_model
+    account = callers.account_of(request)
     posted = read(upload, schema, settings) if upload.media_type == JSON and len(upload.body) <= SMALL_BODY else None
 
-    def prepare_and_answer(should_stop: Callable[[], bool]) -> bytes:
-        return task_of(posted or read(upload, schema, settings), settings, find).answer(should_stop, as_csv=as_csv)
+    def prepare_and_answer(should_stop: Callable[[], bool]) -> Response:
+        given = posted or read(upload, schema, settings)
 
-    # A small body can name a large model, so only one that is written out in it is built here.
-    if posted and isinstance(posted.request.model, ModelOptions):
-        task = task_of(posted, settings, find)
+        def answer() -> Outcome:
+            task = task_of(with_named_policy(given, account), settings, account.find_model)
+            return task.answer(should_stop, as_csv=as_csv)
+
+        if not getattr(given.request, "save_as", None):
+            return Response(answer().result, media_type=media_type)
+        saved = callers.write_here(request, f"save {media_type}", upload, lambda: _saving(account, answer(), as_csv))
+        return Response(saved.body, media_type=media_type)
+
+    if posted and _stands_alone(posted.request):
+        task = task_of(posted, settings, account.find_model)
         run = running.on_loop_if_quick if task.has_short_steps else running.in_thread
-        return Response(await run(request, partial(task.answer, as_csv=as_csv)), media_type=media_type)
-    return Response(await running.in_thread(request, prepare_and_answer), media_type=media_type)
+        return Response((await run(request, partial(task.answer, as_csv=as_csv))).result, media_type=media_type)
+    return await running.in_thread(request, prepare_and_answer)
+
+
+def _stands_alone(request: PlanRequest) -> bool:
+    """Whether it needs no database, and its model is written out. A small body can name a large model."""
+    name = request.save_as if isinstance(request, SolveRequest) else request.policy_name
+    return name is None and isinstance(request.model, ModelOptions)
+
+
+def _saving(account: Account, outcome: Outcome, as_csv: bool) -> Transaction:
+    def transaction(connection: Connection) -> Receipt:
+        (announced,) = save(connection, account, [outcome])
+        return Receipt(200, outcome.result if as_csv else announced)
+
+    return transaction

@@ -10,6 +10,7 @@ from markova.simulators import simulation
 from markova_service import json, openapi, running
 from markova_service.problems import check_limit, invalid
 from markova_service.routes.callers import Caller
+from markova_service.saving import with_named_policy
 from markova_service.schemas.examples import SIMULATE_EXAMPLES
 from markova_service.schemas.simulation import SimulateRequest, SimulateResult
 from markova_service.store import Account
@@ -32,7 +33,7 @@ async def simulate(request: Request, account: Caller) -> Response:
 
 def _answer(upload: Upload, account: Account, should_stop: Callable[[], bool]) -> bytes:
     settings = account.store.settings
-    posted = read(upload, SimulateRequest, settings)
+    posted = with_named_policy(read(upload, SimulateRequest, settings), account)
     options, model = posted.request, posted.model(account.find_model)
     stages = len(options.policy_by_stage or [])
     check_limit(settings, "max_stage_values", stages * model.n_states, "The stages times the states")

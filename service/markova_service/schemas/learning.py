@@ -2,16 +2,24 @@
 
 from typing import Any, Literal
 
+from markova.errors import Faults
 from markova.learning import LearnOptions
+from markova.learning.methods import METHODS
 from markova.options import LabelOption, Options
 from markova_service.schemas.models import ModelRequest
+from markova_service.schemas.naming import NamesPolicy, Saved, SavesPolicy
 from markova_service.schemas.planning import Action, Number
 
 Figure = Number | None
 
 
-class LearnRequest(LearnOptions, ModelRequest):
+class LearnRequest(SavesPolicy, NamesPolicy, LearnOptions, ModelRequest):
     """A model to sample, a `discount`, and a budget of `steps` or `episodes`."""
+
+    def _find_conflicts(self, faults: Faults) -> None:
+        if self.policy_name is None and self.save_as is not None and METHODS[self.method].evaluates:
+            faults.add(("save_as",), f"{self.method} evaluates a policy and finds none, so there is none to save.")
+        super()._find_conflicts(faults)
 
 
 class Exact(Options):
@@ -116,3 +124,5 @@ class LearnResult(Options):
     exact: Exact | None = None
     """Present where the service can solve the model cheaply."""
     runs: Runs | None = None
+    saved: Saved | None = None
+    """Present if `save_as` was given and the job succeeded."""

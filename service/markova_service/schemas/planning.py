@@ -8,16 +8,17 @@ from markova.options import LabelOption, Options
 from markova.planning.options import Criterion, EvaluateMethod, EvaluateOptions, SolveMethod, SolveOptions
 from markova.planning.solution import Status
 from markova_service.schemas.models import ModelRequest
+from markova_service.schemas.naming import NamesPolicy, Saved, SavesPolicy
 
 Number = float | Literal["Infinity", "-Infinity"]
 Action = LabelOption | None
 
 
-class SolveRequest(SolveOptions, ModelRequest):
+class SolveRequest(SavesPolicy, SolveOptions, ModelRequest):
     """A model and a criterion: `discount`, `horizon` or `average`."""
 
 
-class EvaluateRequest(EvaluateOptions, ModelRequest):
+class EvaluateRequest(NamesPolicy, EvaluateOptions, ModelRequest):
     """A model, a policy and a criterion: `discount`, `horizon` or `average`."""
 
 
@@ -94,6 +95,8 @@ class SolveResult(PlanResult):
     """From a template, with a horizon: each decision's rule, or null."""
     warnings: list[str] | None = None
     """From a template, where a bound that was left at its default shapes the policy."""
+    saved: Saved | None = None
+    """Present if `save_as` was given and the run converged."""
 
 
 class EvaluateResult(PlanResult):

@@ -5,10 +5,11 @@ from typing import Literal
 from markova.options import LabelOption, Options
 from markova.simulators.simulation import SimulateOptions
 from markova_service.schemas.models import ModelRequest
+from markova_service.schemas.naming import NamesPolicy
 from markova_service.schemas.planning import Number
 
 
-class SimulateRequest(SimulateOptions, ModelRequest):
+class SimulateRequest(NamesPolicy, SimulateOptions, ModelRequest):
     """A model and a policy."""
 
 

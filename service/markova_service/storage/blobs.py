@@ -1,5 +1,7 @@
 """Named bytes of any size, in pieces that every database takes."""
 
+from collections.abc import Mapping
+
 from sqlalchemy import Connection, exists, select
 
 from markova_service.storage.tables import blobs
@@ -9,9 +11,18 @@ PIECE_BYTES = 2**22
 
 def write(connection: Connection, owner: str, holder: str, name: str, data: bytes) -> None:
     delete(connection, holder, name)
-    for position, first in enumerate(range(0, len(data), PIECE_BYTES)):
-        piece = {"position": position, "data": memoryview(data)[first : first + PIECE_BYTES]}
-        connection.execute(blobs.insert(), {"owner": owner, "holder": holder, "name": name, **piece})
+    add_many(connection, owner, name, {holder: data})
+
+
+def add_many(connection: Connection, owner: str, name: str, held: Mapping[str, bytes]) -> None:
+    """For holders that have nothing of this name yet."""
+    pieces = [
+        {"holder": holder, "position": position, "data": memoryview(data)[first : first + PIECE_BYTES]}
+        for holder, data in held.items()
+        for position, first in enumerate(range(0, len(data), PIECE_BYTES))
+    ]
+    if pieces:
+        connection.execute(blobs.insert().values(owner=owner, name=name), pieces)
 
 
 def read(connection: Connection, holder: str, name: str) -> bytes | None:

@@ -30,6 +30,11 @@ class Database:
             self._is_current = True
         return self._engine
 
+    @property
+    def reads_at_once(self) -> bool:
+        """Whether a read waits for neither a network nor a writer, so that the event loop may do a small one."""
+        return self._is_current and self._engine.dialect.name == "sqlite"
+
     def lock(self, name: str) -> FileLock:
         """Excludes the other processes that share the data folder, and other threads."""
         return FileLock(self._folder / "locks" / name)

@@ -40,7 +40,7 @@ metadata = MetaData()
 blobs = Table(
     "blobs",
     metadata,
-    Column("holder", Text, primary_key=True),  # the id of a model or a job
+    Column("holder", Text, primary_key=True),  # the id of a model, a job or a policy
     Column("name", Text, primary_key=True),
     Column("position", Integer, primary_key=True),
     Column("owner", Text, nullable=False),
@@ -96,4 +96,26 @@ receipts = Table(
     Column("status", Integer, nullable=False),
     Column("location", Text),
     Column("body", LargeBinary, nullable=False),
+)
+
+# A name outlives its versions, so that their numbers are never used again.
+policy_names = Table(
+    "policy_names",
+    metadata,
+    Column("owner", Text, primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("last_version", BigInteger, nullable=False),
+)
+
+policies = Table(
+    "policies",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("owner", Text, nullable=False),
+    Column("name", Text, nullable=False),
+    Column("version", BigInteger, nullable=False),
+    Column("created_at", Moment, nullable=False),
+    Column("summary", JSON, nullable=False),
+    Index("policies_by_owner", "owner", "id"),
+    Index("policies_by_name", "owner", "name", "version", unique=True),
 )

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from markova import Model
 from markova_service.jobs.attempt import Attempt
 from markova_service.jobs.records import Order
+from markova_service.saving import Outcome, save
 from markova_service.schemas.models import ModelRequest, StoredModel
 from markova_service.storage.models import Packed
 from markova_service.store import Account
@@ -19,6 +20,14 @@ class Kind:
     accept: Callable[[Upload, Account], Order]
     # In a worker, again after each crash: calls `report` often, and `finish` last. A `Refusal` fails the job.
     run: Callable[[Attempt], None]
+
+
+def conclude(attempt: Attempt, outcome: Outcome) -> None:
+    """Ends the job and saves its policy in one transaction. A cancelled job saves nothing."""
+    account, job_id = Account(attempt.store, attempt.job["owner"]), attempt.job["id"]
+    with attempt.writing() as connection:
+        (result,) = [outcome.result] if attempt.cancelled else save(connection, account, [outcome], job_id)
+        attempt.finish(connection, result)
 
 
 def model_to_keep(request: ModelRequest, model: Model) -> Packed | str:

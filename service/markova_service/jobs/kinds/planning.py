@@ -12,13 +12,15 @@ from markova.planning import plan
 from markova.planning.options import EvaluateOptions, SolveOptions
 from markova_service import json
 from markova_service.jobs.attempt import Attempt
-from markova_service.jobs.kinds.kind import Kind, model_to_keep
+from markova_service.jobs.kinds.kind import Kind, conclude, model_to_keep
 from markova_service.jobs.records import Order
-from markova_service.planning import PlanRequest, Task, prepare
+from markova_service.planning import PlanRequest, Task, draft_of, task_of
 from markova_service.problems import invalid
+from markova_service.saving import Outcome, with_named_policy
+from markova_service.schemas.naming import NamesPolicy
 from markova_service.schemas.planning import EvaluateRequest, SolveRequest
 from markova_service.store import Account
-from markova_service.uploads import Upload
+from markova_service.uploads import Upload, read
 
 # Whether a total is defined takes a search of the model. What this much time does not find fails the job instead.
 ANALYSIS_SECONDS = 5
@@ -27,13 +29,14 @@ ANALYSIS_SECONDS = 5
 def accept(schema: type[PlanRequest], upload: Upload, account: Account) -> Order:
     settings = account.store.settings
     patient = settings.model_copy(update={"default_max_seconds": settings.default_job_max_seconds})
-    task = prepare(upload, schema, patient, account.find_model)
+    task = task_of(with_named_policy(read(upload, schema, patient), account), patient, account.find_model)
     try:
         _rehearse(task)
     except InvalidInput as error:
         raise invalid(error, task.locate) from None
-    options = task.request.model_dump(exclude={"model"}, exclude_unset=True)
-    return Order({"options": options}, model_to_keep(task.request, task.model))
+    options = task.request.model_dump(exclude={"model", "save_as", *NamesPolicy.model_fields}, exclude_unset=True)
+    save_as = getattr(task.request, "save_as", None)
+    return Order({"options": options, "save_as": save_as}, model_to_keep(task.request, task.model))
 
 
 class _UnderWay(Exception):
@@ -62,10 +65,11 @@ def _rehearse(task: Task) -> None:
 
 
 def run(schema: type[SolveOptions | EvaluateOptions], attempt: Attempt) -> None:
-    solution = plan(attempt.model(), schema.model_validate(attempt.request()["options"]), attempt.report)
-    result = json.write(solution, attempt.store.settings)
-    with attempt.writing() as connection:
-        attempt.finish(connection, result)
+    request = attempt.request()
+    options = schema.model_validate(request["options"])
+    solution = plan(attempt.model(), options, attempt.report)
+    draft = draft_of(solution, options, request["save_as"])
+    conclude(attempt, Outcome(json.write(solution, attempt.store.settings), draft))
 
 
 SOLVE = Kind("solve", partial(accept, SolveRequest), partial(run, SolveOptions))

@@ -1,0 +1,92 @@
+"""A policy that lists an action for each state."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import repeat
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from markova.errors import Fault, Faults, quote
+from markova.model.labels import PLAIN_INTEGER
+from markova.types import Label, Labels
+
+# What a state's label and its place in the index take in memory
+STATE_BYTES = 150
+
+
+@dataclass(frozen=True)
+class Table:
+    states: list[Label]
+    actions: list[Label | None]  # None stands for having no action
+    choice: NDArray[np.unsignedinteger[Any]]  # [stage][state], a position in `actions`
+    horizon: int | None  # without one, a single stage serves for ever
+
+    @classmethod
+    def of(cls, states: Labels, policy: Labels) -> Self:
+        """`policy` is indexed [state], or with a horizon [stage][state]."""
+        chosen = policy.ravel().tolist()
+        position = {action: at for at, action in enumerate(dict.fromkeys(chosen))}
+        choice = np.fromiter(map(position.__getitem__, chosen), np.min_scalar_type(len(position)), len(chosen))
+        horizon = len(policy) if policy.ndim == 2 else None
+        return cls(states.tolist(), list(position), choice.reshape(-1, len(states)), horizon)
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        return {"kind": "table", "state_count": len(self.states), "horizon": self.horizon}
+
+    @property
+    def memory_bytes(self) -> int:
+        return self.choice.nbytes + STATE_BYTES * len(self.states)
+
+    def act(self, states: list[Any], stage: int = 0) -> Labels:
+        return self._named(self.choice[stage].take(self._find(states)))
+
+    def at(self, stage: int) -> Labels:
+        """The action in every state."""
+        return self._named(self.choice[stage])
+
+    def as_fields(self) -> dict[str, Any]:
+        """As a request gives a policy."""
+        keys = list(map(str, self.states))
+        maps = [dict(zip(keys, self.at(stage).tolist(), strict=True)) for stage in range(len(self.choice))]
+        return {"policy_by_stage": maps} if self.horizon else {"policy": maps[0]}
+
+    def _named(self, choice: NDArray[Any]) -> Labels:
+        actions: Labels = self._labels.take(choice)
+        return actions
+
+    def _find(self, states: list[Any]) -> NDArray[np.intp]:
+        # To a dict, true and 1.0 are both the state 1.
+        keys = states if set(map(type, states)) <= {int, str} else [_label(state) for state in states]
+        found = np.fromiter(map(self._position.get, keys, repeat(-1)), np.intp, len(keys))
+        if len(missed := (found < 0).nonzero()[0]):
+            found[missed] = [self._position.get(_respelled(keys[at]), -1) for at in missed.tolist()]
+            faults = Faults()
+            faults.add_where(found < 0, lambda at: Fault(("states", at), self._unknown(states[at])))
+            faults.raise_any()
+        return found
+
+    def _unknown(self, state: Any) -> str:
+        first, last = quote(self.states[0]), quote(self.states[-1])
+        return f"The policy has no state {quote(state)}. Its states run from {first} to {last}."
+
+    @cached_property
+    def _position(self) -> dict[Label | None, int]:
+        return {state: at for at, state in enumerate(self.states)}
+
+    @cached_property
+    def _labels(self) -> Labels:
+        return np.array(self.actions, object)
+
+
+def _label(state: Any) -> Label | None:
+    return state if type(state) in (int, str) else None
+
+
+def _respelled(key: Label | None) -> Label | None:
+    """No model has both 1 and "1", so either stands for the other, as in the keys of a map."""
+    if isinstance(key, str):
+        return int(key) if PLAIN_INTEGER.fullmatch(key) else None
+    return None if key is None else str(key)

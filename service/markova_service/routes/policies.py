@@ -1,0 +1,142 @@
+"""Stored policies."""
+
+import asyncio
+from dataclasses import dataclass
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
+
+from markova import Fault, InvalidInput
+from markova.types import Labels
+from markova_service import csv_results, json, openapi, uploads
+from markova_service.policies import Policy, Table
+from markova_service.problems import Refusal, invalid, plain, pointer
+from markova_service.routes import callers
+from markova_service.routes.callers import Caller
+from markova_service.saving import no_such_policy
+from markova_service.schemas.naming import NAME
+from markova_service.schemas.pages import PageQuery
+from markova_service.schemas.policies import (
+    ActRequest,
+    ActResult,
+    PolicyExport,
+    PolicyPage,
+    PolicySummary,
+    VersionQuery,
+)
+from markova_service.storage.policies import Version
+from markova_service.store import Account
+from markova_service.uploads import JSON
+
+router = APIRouter(tags=["Policies"])
+
+# A body up to this size is answered in well under a millisecond.
+SMALL_BODY = 2**12
+
+NAME_IN_PATH = {"name": "name", "in": "path", "required": True, "schema": {"type": "string"}}
+
+
+@dataclass
+class Actions:
+    actions: Labels
+    version: int
+    stage: int | None
+
+
+@router.post(
+    "/v1/policies/{name}/act",
+    responses={200: openapi.response("The policy's actions.", ActResult)},
+    openapi_extra=openapi.json_body(ActRequest, {"two states": {"states": ["good", "worn"]}}, NAME_IN_PATH),
+)
+async def act(request: Request) -> Response:
+    """Says what a stored policy does in each of some states."""
+    account, name = callers.account_of(request), request.path_params["name"]
+    store = account.store
+    upload = await uploads.receive_json(request, store.settings)
+    # Handing over to a thread would take longer than the answer.
+    if len(upload.body) <= SMALL_BODY and store.database.reads_at_once:
+        asked = uploads.read_options(upload, ActRequest, store.settings)
+        version = _version(account, name, asked.version)
+        if isinstance(policy := store.policies.cached(version), Table):
+            return _act(account, asked, version, policy)
+
+    def answer() -> Response:
+        asked = uploads.read_options(upload, ActRequest, store.settings)
+        return _act(account, asked, *_load(account, name, asked.version))
+
+    # Long solves can fill the pool that FastAPI would use.
+    return await asyncio.to_thread(answer)
+
+
+def _act(account: Account, asked: ActRequest, version: Version, policy: Policy) -> Response:
+    stage, horizon = asked.stage or 0, policy.horizon
+    try:
+        if asked.stage is not None and horizon is None:
+            raise InvalidInput(Fault(("stage",), "The policy has no horizon, and so no stages. Leave stage out."))
+        if horizon and stage >= horizon:
+            raise InvalidInput(Fault(("stage",), f"stage is {stage}. The policy has the stages 0 to {horizon - 1}."))
+        actions = Actions(policy.act(asked.states, stage), version.number, stage if horizon else None)
+    except InvalidInput as error:
+        raise invalid(error, pointer) from None
+    return Response(json.write(actions, account.store.settings), media_type=JSON)
+
+
+@router.get("/v1/policies")
+def list_policies(account: Caller, query: Annotated[PageQuery, Query()]) -> PolicyPage:
+    """Lists the latest version of each policy, newest first."""
+    return _page(account, None, query)
+
+
+@router.get("/v1/policies/{name}/versions")
+def list_policy_versions(name: str, account: Caller, query: Annotated[PageQuery, Query()]) -> PolicyPage:
+    """Lists a policy's versions, newest first."""
+    _version(account, name, None)
+    return _page(account, name, query)
+
+
+@router.get(
+    "/v1/policies/{name}",
+    responses={200: openapi.json_or_csv("The policy.", PolicyExport, "state,action\ngood,run\nworn,repair\n")},
+)
+def get_policy(name: str, request: Request, account: Caller, query: Annotated[VersionQuery, Query()]) -> Response:
+    """Exports a policy's latest version, or the given one."""
+    settings = account.store.settings
+    version, policy = _load(account, name, query.version)
+    if csv_results.is_preferred(request.headers.get("accept", "")):
+        if not isinstance(policy, Table):
+            raise plain(406, "A policy over continuous states has no table to write as CSV. Ask for JSON.")
+        return Response(csv_results.write_policy(policy, settings), media_type=csv_results.MEDIA_TYPE)
+    if (row := account.store.policies.describe(version)) is None:
+        raise _missing(name, version.number)
+    return Response(json.write(PolicySummary.of(row).model_dump() | policy.as_fields(), settings), media_type=JSON)
+
+
+@router.delete("/v1/policies/{name}", status_code=204)
+def delete_policy(name: str, account: Caller, query: Annotated[VersionQuery, Query()]) -> None:
+    """Deletes the given version, or without one every version. Their numbers are never used again."""
+    if not (NAME.fullmatch(name) and account.store.policies.delete(account.owner, name, query.version)):
+        raise _missing(name, query.version)
+
+
+def _page(account: Account, name: str | None, query: PageQuery) -> PolicyPage:
+    rows, cursor = account.store.policies.page(account.owner, name, query.limit, query.cursor)
+    return PolicyPage(items=[PolicySummary.of(row) for row in rows], next_cursor=cursor)
+
+
+def _version(account: Account, name: str, number: int | None) -> Version:
+    if NAME.fullmatch(name) and (version := account.store.policies.find(account.owner, name, number)):
+        return version
+    raise _missing(name, number)
+
+
+def _load(account: Account, name: str, number: int | None) -> tuple[Version, Policy]:
+    version = _version(account, name, number)
+    if (policy := account.store.policies.load(version)) is None:  # deleted just now, which may uncover another
+        policy = account.store.policies.load(version := _version(account, name, number))
+    if policy is None:
+        raise _missing(name, number)
+    return version, policy
+
+
+def _missing(name: str, number: int | None) -> Refusal:
+    return plain(404, no_such_policy(name, number))

@@ -1,0 +1,122 @@
+"""Stored policies. A version never changes, so each process keeps the ones it uses in memory."""
+
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass
+from operator import itemgetter
+from typing import Any
+
+from cachetools import LRUCache
+from sqlalchemy import Connection, RowMapping, bindparam, exists, select, text
+
+from markova_service.policies import Policy
+from markova_service.storage import blobs, ids, policy_format
+from markova_service.storage.database import Database
+from markova_service.storage.tables import now, policies, policy_names
+
+# What even the smallest policy takes in memory
+OVERHEAD_BYTES = 2**12
+
+# SQLite and PostgreSQL write this alike. It locks the name until the transaction ends.
+_NEXT_VERSION = text(
+    "INSERT INTO policy_names (owner, name, last_version) VALUES (:owner, :name, 1) "
+    "ON CONFLICT (owner, name) DO UPDATE SET last_version = policy_names.last_version + 1 RETURNING last_version"
+)
+_NAMED = select(policies.c.id, policies.c.version).filter_by(owner=bindparam("owner"), name=bindparam("name"))
+_LATEST = _NAMED.order_by(policies.c.version.desc()).limit(1)
+_PINNED = _NAMED.filter_by(version=bindparam("version"))
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A policy that is ready to store. Encoding takes time, so it comes before the transaction."""
+
+    name: str
+    data: bytes
+    summary: dict[str, Any]
+
+    @classmethod
+    def of(cls, name: str, policy: Policy, **origin: Any) -> "Draft":
+        return cls(name, policy_format.encode(policy), policy.summary | origin)
+
+
+@dataclass(frozen=True)
+class Version:
+    id: str
+    number: int
+
+
+class Policies:
+    def __init__(self, database: Database, cache_bytes: int) -> None:
+        self._database = database
+        self._cache = LRUCache[str, tuple[Policy, int]](cache_bytes, itemgetter(1))
+        self._cache_lock, self._load_lock = threading.Lock(), threading.Lock()
+
+    def add(self, connection: Connection, owner: str, drafts: Sequence[Draft], job_id: str | None = None) -> list[int]:
+        """Stores each as its name's next version, and gives their numbers."""
+        rows: list[dict[str, Any]] = [{} for _ in drafts]
+        # In the order of the names, so that two transactions never wait for each other
+        for row, draft in sorted(zip(rows, drafts, strict=True), key=lambda pair: pair[1].name):
+            row |= {"owner": owner, "name": draft.name}
+            row["version"] = connection.scalar(_NEXT_VERSION, row)
+            row |= {"id": ids.new_id(), "created_at": now(), "summary": draft.summary | {"job_id": job_id}}
+        if rows:
+            connection.execute(policies.insert(), rows)
+            held = {row["id"]: draft.data for row, draft in zip(rows, drafts, strict=True)}
+            blobs.add_many(connection, owner, "policy", held)
+        return [row["version"] for row in rows]
+
+    def find(self, owner: str, name: str, version: int | None) -> Version | None:
+        """Always asks the database, since another process may have saved or deleted a version."""
+        with self._database.reading() as connection:
+            wanted = {"owner": owner, "name": name, "version": version}
+            row = connection.execute(_LATEST if version is None else _PINNED, wanted).first()
+        return Version(*row) if row else None
+
+    def cached(self, version: Version) -> Policy | None:
+        with self._cache_lock:
+            return self._cache.get(version.id, (None, 0))[0]
+
+    def load(self, version: Version) -> Policy | None:
+        if policy := self.cached(version):
+            return policy
+        # Many requests for one large policy must not each load a copy.
+        with self._load_lock, self._database.reading() as connection:
+            if policy := self.cached(version):
+                return policy
+            if (data := blobs.read(connection, version.id, "policy")) is None:
+                return None
+            policy = policy_format.decode(data)
+            size = policy.memory_bytes + OVERHEAD_BYTES
+            if size <= self._cache.maxsize:
+                with self._cache_lock:
+                    self._cache[version.id] = policy, size
+            return policy
+
+    def describe(self, version: Version) -> RowMapping | None:
+        with self._database.reading() as connection:
+            return connection.execute(select(policies).filter_by(id=version.id)).mappings().first()
+
+    def page(
+        self, owner: str, name: str | None, limit: int, cursor: str | None
+    ) -> tuple[Sequence[RowMapping], str | None]:
+        """One name's versions, or without a name the latest version of each."""
+        other = policies.alias()
+        same_name = (other.c.owner == policies.c.owner) & (other.c.name == policies.c.name)
+        is_latest = ~exists().where(same_name, other.c.version > policies.c.version)
+        listed: Any = select(policies).where(is_latest if name is None else policies.c.name == name).subquery()
+        with self._database.reading() as connection:
+            return ids.page(connection, listed, owner, limit, cursor)
+
+    def delete(self, owner: str, name: str, version: int | None) -> bool:
+        """One version, or all. The name keeps its count, so that no number is ever used again."""
+        wanted = {"owner": owner, "name": name} | ({} if version is None else {"version": version})
+        with self._database.writing() as connection:
+            connection.execute(select(policy_names).filter_by(owner=owner, name=name).with_for_update())
+            deleted = connection.scalars(policies.delete().filter_by(**wanted).returning(policies.c.id)).all()
+            for policy_id in deleted:
+                blobs.delete(connection, policy_id)
+        with self._cache_lock:
+            for policy_id in deleted:
+                self._cache.pop(policy_id, None)
+        return bool(deleted)
