@@ -180,11 +180,8 @@ class Kit:
         return weights
 
     def policy(self) -> LearnedPolicy:
-        """The greedy policy over a system's points."""
-        return self.as_data([self.made["preferences"]] if "preferences" in self.made else self.valuers())
-
-    def as_data(self, parts: list[Any]) -> LearnedPolicy:
-        """The mean of linear parts, or the first of any others."""
+        """The greedy policy over a system's points: by the mean of linear parts, or by the first of any others."""
+        parts = [self.made["preferences"]] if "preferences" in self.made else self.valuers()
         layout, system = self.task.layout, self.task.system
         assert layout is not None
         assert system is not None
@@ -192,5 +189,5 @@ class Kit:
         parameters = (
             np.mean([made.parameters() for made in parts], axis=0) if isinstance(first, Linear) else first.parameters()
         )
-        actions = list(system.actions[: first.space.n_actions])
+        actions = list(system.actions)
         return LearnedPolicy(layout.specification.model_dump(exclude_none=True), layout.dimensions, actions, parameters)

@@ -9,10 +9,11 @@ from numpy.typing import ArrayLike, NDArray
 from pydantic import TypeAdapter
 
 from markova.errors import Fault, Faults, InvalidInput, quote
+from markova.learning.approximations import OfPoints
 from markova.learning.approximations.bases import encoder
 from markova.learning.approximations.forest import forest
-from markova.learning.approximations.linear import linear
-from markova.learning.approximations.network import network
+from markova.learning.approximations.linear import Linear, linear
+from markova.learning.approximations.network import Network, network
 from markova.learning.approximations.options import ApproximationOption, NeuralNetwork, Specification, Trees
 from markova.learning.approximations.pace import Pace
 from markova.learning.approximations.space import Space, space_of
@@ -52,18 +53,15 @@ class LearnedPolicy:
 
     def over(self, space: Space) -> Any:
         """The approximation, for these states. It shares the parameters, and has working room of its own."""
-        built = self._built._replace(space=space, scratch=np.zeros(space.n_actions))
-        if hasattr(built, "codes"):
-            return built._replace(codes=type(built.codes)(*(array.copy() for array in built.codes)))
-        return built._replace(units=built.units.copy(), shown=built.shown.copy()) if hasattr(built, "units") else built
+        return self._built.over(space)
 
     @cached_property
-    def _built(self) -> Any:
+    def _built(self) -> OfPoints:
         given: Specification = TypeAdapter(ApproximationOption).validate_python(self.approximation)
         space = space_of(np.empty((0, self.dimensions)), len(self.actions))
         if isinstance(given, Trees):
             return forest(space, np.require(self.parameters, requirements=PLAIN))
-        built: Any = (
+        built: Linear | Network = (
             network(space, given, 1.0, _READ_ONLY, Memory(), "q")
             if isinstance(given, NeuralNetwork)
             else linear(space, encoder(given, self.dimensions), _READ_ONLY, Memory(), "q")

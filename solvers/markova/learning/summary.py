@@ -43,7 +43,7 @@ def summarise(task: Task, trials: Sequence[Trial], seeds: list[int], graded: boo
     if reading is not None:
         _list_states(result, task, reading, first.learner.learned().updates.copy())
     elif not task.method.evaluates:
-        result.learned_policy = first.kit.policy()
+        result.learned_policy = first.examiner.policy()
     if (weights := first.kit.weights()) is not None:
         result.weights = problem.signed(weights)
         if first.kit.valuers()[0].space.n_outputs > 1:

@@ -10,7 +10,7 @@ import numpy as np
 from markova.errors import Fault, InvalidInput
 from markova.learning.approximations.building import Conditioned, conditioned
 from markova.learning.approximations.defaults import approximate_defaults
-from markova.learning.approximations.layout import Layout, lay_out
+from markova.learning.approximations.layout import BATCH_NUMBERS, Layout, lay_out
 from markova.learning.approximations.options import NeuralNetwork, Trees
 from markova.learning.approximations.table import FADED
 from markova.learning.episodes import MOST_STEPS_HELD
@@ -27,8 +27,6 @@ from markova.types import Floats
 
 TEST_EPISODES = 100
 TRACE_ROWS = 100
-# The numbers that a batch method may hold for its samples
-BATCH_NUMBERS = 2**27
 # What a step costs in Python, in numbers touched
 INTERPRETED_STEP = 20_000
 

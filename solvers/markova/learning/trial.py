@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from markova.learning import driving
-from markova.learning.approximations.table import Table
 from markova.learning.batch.fitting import Fitting
 from markova.learning.divergence import refuse_divergence
 from markova.learning.examining import Examiner
@@ -15,7 +14,6 @@ from markova.learning.kit import Kit
 from markova.learning.loop import NEVER
 from markova.learning.reading import Reading, read
 from markova.learning.result import Performance
-from markova.learning.robbins_monro import Estimates, Schedule
 from markova.learning.task import Task
 
 COUNTS = ("steps", "episodes")
@@ -26,6 +24,7 @@ ROW = np.dtype([(name, np.int64 if name in COUNTS else np.float64) for name in (
 # Limits on the size of a model, added up over the runs, for values in every row and policies in every tenth. Calls
 # cost as much as a model of `OVERHEAD` outcomes.
 TRACED_VALUES, TRACED_POLICIES, OVERHEAD = 300_000, 100_000, 1000
+READ_IN_EVERY_ROW = 30_000_000
 # A batch method that explores by its own values fits them after every so many rows of the trace.
 REFITTED_ROWS = 20
 
@@ -39,7 +38,7 @@ class Trial:
         self.memory, self.now = kit.memory, kit.clock[0]
         self.learner = task.method.build(kit)
         self.fitting = self.learner if isinstance(self.learner, Fitting) else None
-        self._examiner = Examiner(kit, seed)
+        self.examiner = Examiner(kit, self.learner.learned, seed)
         self._simulator = driving.simulator(task, kit.space(True))
         self._position = kit.memory.zeros("position", 1, np.int64)
         self._n_rows = kit.memory.zeros("n_rows", 1, np.int64)
@@ -55,14 +54,14 @@ class Trial:
 
     @property
     def done(self) -> bool:
-        return self.spent == self._task.budget and not self._is_fitting and self._examiner.done
+        return self.spent == self._task.budget and not self._is_fitting and self.examiner.done
 
     @property
     def progress(self) -> float:
         share = self.spent / self._task.budget
         if self.fitting is not None:
             share = (share + (self.fitting.progress if share == 1 else 0)) / 2
-        return share if self._examiner.done else 0.99 * share
+        return share if self.examiner.done else 0.99 * share
 
     @property
     def _is_fitting(self) -> bool:
@@ -79,7 +78,7 @@ class Trial:
             elif self.spent < task.budget:
                 work -= self._interact(max(work, 0))
             else:
-                work -= self._examiner.advance(self._player(), work / task.value_cost) * task.value_cost
+                work -= self.examiner.advance(work / task.value_cost) * task.value_cost
 
     @property
     def _is_open(self) -> bool:
@@ -101,7 +100,7 @@ class Trial:
         last = self.spent == task.budget
         if fitting is not None and (last or (task.behavior is None and self.n_rows % REFITTED_ROWS == 0)):
             fitting.begin()
-        cost += self._examiner.keep_best(self.n_rows, last) * task.value_cost
+        cost += self.examiner.keep_best(self.n_rows, last) * task.value_cost
         return cost + self._reading_cost + 100 * OVERHEAD
 
     @property
@@ -118,29 +117,14 @@ class Trial:
         if not len(rows) or rows[-1]["steps"] < self.now["steps"]:
             rows = np.append(rows, self._new_row())
         if task.model is None:
-            rows[-1]["start_value"] = self._start_value()
+            rows[-1]["start_value"] = self.examiner.start_value() if learned.updates.any() else np.nan
             return None, rows
         reading = read(task, learned)
         self._grade(rows[-1], reading, policy_too=True)
         return reading, rows
 
     def performance(self) -> Performance | None:
-        return self._examiner.performance(self._player()) if self._task.options.test_episodes else None
-
-    def _player(self) -> driving.Player:
-        if (model := self._task.model) is None:
-            return self._examiner.player(self.kit.policy())
-        pairs, marks = read(self._task, self.learner.learned()).pairs, np.zeros(model.n_pairs)
-        assert pairs is not None
-        marks[pairs[pairs >= 0]] = 1
-        return self._examiner.player(Table(model.first_pair, Estimates(marks, pairs, Schedule(1.0, 0.0, 1.0))))
-
-    def _start_value(self) -> float:
-        """The mean over a sample of a system's first states."""
-        if self.now["steps"] == 0 or (self.fitting is not None and not len(self.fitting.history)):
-            return np.nan
-        scores = self.kit.as_data(self.kit.valuers()).scores(self._examiner.starts)
-        return float(scores.max(axis=1).mean() * getattr(self.kit.valuers()[0], "unit", 1.0))
+        return self.examiner.performance() if self._task.options.test_episodes else None
 
     def _add_row(self) -> None:
         task, position = self._task, self.n_rows
@@ -148,6 +132,8 @@ class Trial:
         self.now["returns"] = 0
         self._n_rows += 1
         if self.fitting is not None and not len(self.fitting.history):
+            return
+        if self._reading_cost > READ_IN_EVERY_ROW and self.n_rows % 10:
             return
         with np.errstate(all="ignore"):
             learned = self.learner.learned()

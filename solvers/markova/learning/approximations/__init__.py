@@ -1,8 +1,11 @@
 """Ways to hold values. A table is the simplest."""
 
-from typing import Protocol
+from typing import Any, Protocol, Self
+
+from numpy.typing import NDArray
 
 from markova.learning.approximations.row import Row
+from markova.learning.approximations.space import Space
 from markova.simulators.sampling import State
 from markova.types import Floats, Integers
 
@@ -23,6 +26,18 @@ class Approximation(Protocol):
 
     def tabulate(self) -> tuple[Floats, Integers]:
         """Every number (of a system's latest states) and how much experience is behind it. Never compiled."""
+
+
+class OfPoints(Protocol):
+    """What approximations other than a table add. Never compiled."""
+
+    def over(self, space: Space) -> Self:
+        """The same parameters for other states, with working room of its own."""
+
+    def parameters(self) -> NDArray[Any]:
+        """As they are now."""
+
+    def tabulate(self) -> tuple[Floats, Integers]: ...
 
 
 class SoftmaxPolicy(Protocol):

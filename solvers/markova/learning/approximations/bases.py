@@ -50,7 +50,7 @@ def encoder(given: Features | Basis, dimensions: int) -> Encoder:
     elif isinstance(given, Fourier):
         kind, terms = FOURIER, math.pi * _grid((given.order or 0) + 1, dimensions)
     else:
-        factors = combinations_with_replacement(range(dimensions + 1), given.degree)
+        factors = combinations_with_replacement(range(dimensions + 1), given.degree or 0)
         kind, terms = POLYNOMIAL, [np.bincount(np.array(axes, int), minlength=dimensions + 1)[1:] for axes in factors]
     return Encoder(kind, given.size(dimensions), low, scale, np.array(terms, float, order="C"), tiles)
 

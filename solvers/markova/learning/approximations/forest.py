@@ -44,6 +44,9 @@ class Forest(NamedTuple):
     def tabulate(self) -> tuple[Floats, Integers]:
         return tabulate(self, np.ones(self.space.n_actions, np.int64))
 
+    def over(self, space: Space) -> "Forest":
+        return self._replace(space=space, scratch=self.scratch.copy())
+
     def parameters(self) -> NDArray[Any]:
         return self.nodes
 

@@ -26,6 +26,8 @@ VECTORS = ("approximation", "vectors")
 MOST_WEIGHTS, USUAL_WEIGHTS, MOST_DENSE_FEATURES = 2**24, 2**20, 20_000
 # Least squares solves a dense system with an unknown for each weight.
 MOST_UNKNOWNS, USUAL_UNKNOWNS = 5000, 2000
+# The numbers that a batch method may hold for its samples
+BATCH_NUMBERS = 2**27
 MOST_ONE_HOT_STATES = 2000
 
 
@@ -82,11 +84,12 @@ def lay_out(problem: Model | System, given: Specification, of_pairs: bool, solve
         high = [top if top > bottom else bottom + max(1, abs(bottom)) for bottom, top in zip(low, high, strict=True)]
         given = given.filled(low, high, (USUAL_UNKNOWNS if solves else USUAL_WEIGHTS) // outputs)
     layout = Layout(given, pairs, states)
-    _check(layout, (MOST_UNKNOWNS if solves else MOST_WEIGHTS) // outputs)
+    _check(layout, outputs, solves)
     return layout
 
 
-def _check(layout: Layout, room: int) -> None:
+def _check(layout: Layout, outputs: int, solves: bool) -> None:
+    room = (MOST_UNKNOWNS if solves else MOST_WEIGHTS) // outputs
     given, faults = layout.specification, Faults()
     if isinstance(given, Scaled):
         assert given.low is not None
@@ -97,6 +100,14 @@ def _check(layout: Layout, room: int) -> None:
         if any(top - bottom < 1e-200 for bottom, top in zip(given.low, given.high, strict=False)):
             faults.add(("approximation", "high"), "Each number of high must be above that of low.")
     most = room if isinstance(given, Tiles) else min(room, MOST_DENSE_FEATURES)
+    if isinstance(given, Basis) and not isinstance(given, Tiles):
+        most = min(most, MOST_WEIGHTS // layout.dimensions)
+    if isinstance(given, Basis) and (listed := len(layout.pairs.points)):
+        # Every state's features are worked out, to list its value.
+        active = (BATCH_NUMBERS if solves else 8 * BATCH_NUMBERS) // listed
+        most = most if layout.cost <= active else min(active, layout.n_features - 1)
+    if isinstance(given, NeuralNetwork) and 10 * layout.cost > MOST_WEIGHTS:
+        faults.add(("approximation", "hidden"), f"That makes over {MOST_WEIGHTS:,} weights. Use narrower layers.")
     if isinstance(given, Features | Basis) and layout.n_features > most:
         detail = f"That makes over {most:,} features, the most that this method can take here. Use fewer, or a network."
         faults.add(("approximation",), detail)

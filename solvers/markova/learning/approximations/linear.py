@@ -85,15 +85,20 @@ class Linear(NamedTuple):
     def tabulate(self) -> tuple[Floats, Integers]:
         return tabulate(self, self.tried)
 
+    def over(self, space: Space) -> "Linear":
+        return self._replace(space=space, codes=_codes(self.basis), scratch=self.scratch.copy())
+
     def parameters(self) -> Floats:
         return self.weights + self.owed * self.trace if len(self.trace) else self.weights.copy()
 
 
+def _codes(basis: Encoder) -> Codes:
+    indices, values = (np.zeros((2, basis.most_active), dtype) for dtype in (np.uint32, np.float64))
+    return Codes(np.full(2, -1), np.zeros(2, np.int64), indices, values, np.zeros(len(basis.low)))
+
+
 def linear(space: Space, basis: Encoder, pace: Pace, memory: Memory, name: str, traced: bool = False) -> Linear:
-    size, shape = space.n_outputs * basis.size, (2, basis.most_active)
-    codes = Codes(
-        np.full(2, -1), np.zeros(2, np.int64), np.zeros(shape, np.uint32), np.zeros(shape), np.zeros(len(basis.low))
-    )
+    size = space.n_outputs * basis.size
     return Linear(
         space,
         basis,
@@ -102,7 +107,7 @@ def linear(space: Space, basis: Encoder, pace: Pace, memory: Memory, name: str, 
         memory.zeros(f"{name}_owed", 1),
         pace,
         memory.zeros(f"{name}_tried", space.n_outputs, np.int64),
-        codes,
+        _codes(basis),
         Memory().zeros("scratch", space.n_actions),
     )
 

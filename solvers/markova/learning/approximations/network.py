@@ -143,7 +143,12 @@ class Network(NamedTuple):
         return len(self.units) - self.space.n_actions + self.space.output(state, action)
 
     def tabulate(self) -> tuple[Floats, Integers]:
-        return tabulate(self._replace(units=self.units.copy(), shown=np.array([NOTHING])), self.tried)
+        return tabulate(self.over(self.space), self.tried)
+
+    def over(self, space: Space) -> "Network":
+        return self._replace(
+            space=space, units=self.units.copy(), shown=np.array([NOTHING]), scratch=self.scratch.copy()
+        )
 
     def parameters(self) -> Singles:
         return self.weights.copy()

@@ -100,10 +100,15 @@ class Polynomial(Scaled):
     """Products of Legendre polynomials in x scaled from −1 to 1. They span all polynomials up to `degree`."""
 
     kind: Literal["polynomial"]
-    degree: int = Field(3, ge=0, le=50)
+    degree: int | None = Field(None, ge=0, le=50)
+    """By default 6, or as much as keeps the features within 100."""
+
+    def _defaults(self, dimensions: int, room: int) -> dict[str, Any]:
+        fitting = (degree for degree in range(7) if math.comb(dimensions + degree, degree) <= min(room, 100))
+        return {"degree": max([1, *fitting])}
 
     def size(self, dimensions: int) -> int:
-        return math.comb(dimensions + self.degree, dimensions)
+        return math.comb(dimensions + (self.degree or 0), dimensions)
 
 
 class NeuralNetwork(Scaled):

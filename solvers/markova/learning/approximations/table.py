@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from markova.compiled import to_int
 from markova.learning.approximations.row import Row
-from markova.learning.robbins_monro import Estimates
+from markova.learning.robbins_monro import Estimates, Schedule
 from markova.simulators.parts import part, unsigned
 from markova.types import Floats, Indices, Integers
 
@@ -39,6 +39,11 @@ class Table(NamedTuple):
 
     def tabulate(self) -> tuple[Floats, Integers]:
         return self.estimates.values, self.estimates.counts
+
+
+def fixed_table(first: Indices, values: Floats) -> Table:
+    """One that is only read."""
+    return Table(first, Estimates(values, np.empty(0, np.int64), Schedule(0.0, 0.0, 1.0)))
 
 
 @part

@@ -10,14 +10,14 @@ from markova.learning.approximations.forest import NODE, forest, leaves
 from markova.learning.approximations.linear import Linear
 from markova.learning.approximations.network import Network
 from markova.learning.approximations.options import Trees
-from markova.learning.approximations.table import Table
+from markova.learning.approximations.space import ALL
+from markova.learning.approximations.table import Table, fixed_table
 from markova.learning.batch.least_squares import LinearFit, TableFit
 from markova.learning.batch.regression import ForestFit, NetworkFit
 from markova.learning.batch.samples import SAMPLE, Batch, Collector, Samples, batch_of
 from markova.learning.kit import Kit
 from markova.learning.loop import Learned
 from markova.learning.result import Fit
-from markova.learning.robbins_monro import Estimates, Schedule
 from markova.types import Floats
 
 STATUSES = ("not_started", "running", "converged", "cycled", "budget_reached")
@@ -78,15 +78,18 @@ class Fitting:
     def q(self) -> Any:
         return forest(self._space, self._kit.memory.loose["nodes"]) if self._trees else self._q
 
-    def collector(self) -> Collector:
-        """The learner for the loop."""
+    def _refuse_overflow(self) -> None:
         if self._samples.held[0] > self.task.steps_held:
             detail = (
                 f"The episodes took more than the {self.task.steps_held:,} steps that fit in memory. Ask for fewer."
             )
             raise InvalidInput(Fault(("episodes" if self.task.options.episodes else "steps",), detail))
+
+    def collector(self) -> Collector:
+        """The learner for the loop."""
+        self._refuse_overflow()
         # An empty table in place of what is never read saves compiling the loop for each approximation.
-        unread = Table(np.empty(0, np.uint32), Estimates(np.empty(0), np.empty(0, np.int64), Schedule(1.0, 0.0, 1.0)))
+        unread = fixed_table(np.empty(0, np.uint32), np.empty(0))
         return Collector(self.q if self.task.behavior is None else unread, self._explorer, self._samples)
 
     @property
@@ -103,7 +106,7 @@ class Fitting:
 
     def begin(self) -> None:
         """Starts to fit the steps gathered so far, from the last fit's values."""
-        self.collector()
+        self._refuse_overflow()
         self.forget()
         self._status[0], self._n_iterations[0] = RUNNING, 0
         if len(self._experience):
@@ -137,18 +140,22 @@ class Fitting:
 
     def close_iteration(self, before: Floats) -> bool:
         """Records that the estimator has changed the values, and says whether they have settled."""
-        self._values, allowed = None, self.batch.allowed
-        change = np.max(abs(self.values - before), where=allowed, initial=0)
+        self._values, sampled = None, self.batch.entry
+        # Of the entries that were sampled: the others follow from them.
+        after = self.values[sampled]
+        change = abs(after - before[sampled]).max()
         self._iterations[self._n_iterations[0]] = change, 0
         self._n_iterations[0] += 1
-        return bool(change <= SETTLED * np.max(abs(self.values), where=allowed, initial=0))
+        return bool(change <= SETTLED * abs(after).max())
 
     def peek(self) -> Floats:
-        """The values, by the quickest way."""
-        return self.learned().values if self._values is None else self._values
+        """Enough of the values to show divergence."""
+        return self.learned().values if self._values is None else self._values[self.batch.entry]
 
     def learned(self) -> Learned:
-        return Learned(self.q.tabulate()[0], self._experience, self._of_pairs)
+        values = self.q.tabulate()[0]
+        experience = np.full(len(values), len(self.history)) if self.task.model is None else self._experience
+        return Learned(values, experience, self._of_pairs)
 
     def report(self) -> Fit:
         return Fit(STATUSES[self._status[0]], len(self.history), self.history["change"].copy())
@@ -157,7 +164,7 @@ class Fitting:
         if self._prepared is None:
             space = self._space
             if self.task.model is None:
-                space = space._replace(points=space.points[: space.made[0]], wrap=-1)
+                space = space._replace(points=space.points[: space.made[0]], wrap=ALL)
             batch = batch_of(self._samples.rows[: self._samples.held[0]], space, self.task.layout is not None)
             self._prepared = batch, self._estimator(batch)
         return self._prepared
@@ -168,6 +175,6 @@ class Fitting:
         if isinstance(self._q, Network):
             return NetworkFit(self._q, batch, self._kit.random)
         if isinstance(self._q, Linear):
-            return LinearFit(self._q, batch)
+            return LinearFit(self._q, batch, continuous=self.task.model is None)
         assert isinstance(self._q, Table)
         return TableFit(self._q, batch)

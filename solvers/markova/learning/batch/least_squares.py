@@ -17,8 +17,9 @@ from markova.types import Floats, Integers
 # Added to a system's diagonal, in proportion. A policy that never ends then has huge values without a discount, in
 # place of none, and can still be improved.
 RIDGE = 1e-10
-# As if each tile had been seen this often more with a target of 0, which tames those that few samples touch
-TILE_RIDGE = 0.01
+# On continuous states, as if each feature had also been seen this often alone with a target of 0. That tames the
+# weights of those that the samples hardly touch.
+SHRINKAGE = 0.01
 # Larger tables are solved by iteration, since factors may fill in.
 DIRECTLY_SOLVED = 1500
 
@@ -65,8 +66,8 @@ def _solve_sparse(system: Any, right: Floats) -> Any:
 class LinearFit:
     """Works in features that are orthonormal over the samples, so their scale and redundancy do not matter."""
 
-    def __init__(self, linear: Linear, batch: Batch) -> None:
-        space = batch.space
+    def __init__(self, linear: Linear, batch: Batch, continuous: bool) -> None:
+        space, self._shrinkage = batch.space, SHRINKAGE * continuous
         self._batch, self._blocks = batch, linear.weights.reshape(space.n_outputs, -1)
         self._given = self._features = feature_matrix(linear.basis, space.points)
         # Each entry's row of features, and its block of weights
@@ -131,8 +132,8 @@ class LinearFit:
         for block, among in _groups(self._block[batch.entry]):
             grams[block] = self._cross(batch.entry[among], batch.weight[among], batch.entry[among])
         grams[:, diagonal, diagonal] *= 1 + RIDGE
-        grams[:, diagonal, diagonal] += TILE_RIDGE if self._to_given is None else RIDGE
-        return grams
+        grams[:, diagonal, diagonal] += RIDGE
+        return grams + self._shrinkage * (np.eye(size) if self._to_given is None else self._to_given.T @ self._to_given)
 
     @cached_property
     def _factors(self) -> list[Any]:

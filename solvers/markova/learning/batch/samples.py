@@ -36,11 +36,8 @@ class Samples(NamedTuple):
     slots: Indices  # a hash table of rows, counted from 1, or empty where states never recur
 
     def gather(self, step: Step) -> None:
-        position = self.held[0]
-        if len(self.slots) and position < len(self.rows):
-            position = self.find_row(step)
-        elif len(self.slots):
-            position = len(self.rows)
+        merges = len(self.slots) > 0 and self.held[0] < len(self.rows)
+        position = self.find_row(step) if merges else self.held[0]
         self.held[0] = max(self.held[0], position + 1)
         if position < len(self.rows):
             row = self.rows[position]
@@ -113,9 +110,15 @@ class Batch:
         """What a state with no allowed entry is taken to be worth: the worst reward seen, again and again."""
         return float(min(0, self.reward.min()) / max(1 - self.discount.max(), 1 / self.weight.sum()))
 
+    @cached_property
+    def _allows_all(self) -> bool:
+        return bool(self.allowed.all())
+
     def greedy(self, values: Floats) -> Integers:
         """The best allowed entry of the state after each step, or -1."""
-        return best_pairs(self.first, np.where(self.allowed, values, np.nan))[self.next_state]
+        return best_pairs(self.first, values if self._allows_all else np.where(self.allowed, values, np.nan))[
+            self.next_state
+        ]
 
     def targets(self, values: Floats) -> Floats:
         """r + γ·max Q(s′, ·)"""

@@ -42,8 +42,8 @@ def _lspi(fitting: Fitting) -> int:
     """Policy iteration that evaluates each greedy policy by LSTD-Q (Lagoudakis and Parr 2003)."""
     batch, before = fitting.batch, fitting.values
     policy = batch.greedy(before)
-    if fitting.task.model is not None and not before.any():
-        # With nothing to go by, start from the uniform policy, which ends if any does.
+    if before.min() == before.max():
+        # With nothing to go by, start from the uniform policy: it ends if any does, and leads to fewer cycles.
         owner = np.arange(len(batch.first) - 1).repeat(np.diff(batch.first))
         links, policy = batch.links_by(1 / np.bincount(owner, batch.allowed)[owner]), policy[:0]
     else:

@@ -1,6 +1,7 @@
 """Any Gymnasium environment with discrete actions, stepped in Python."""
 
 import math
+from collections import Counter
 from dataclasses import replace
 from itertools import product
 from typing import Any
@@ -70,7 +71,7 @@ def interpreted(name: str, parameters: dict[str, Any]) -> System:
         compiled=False,
     )
     if counted and math.prod(map(len, ranges)) * len(actions) <= MOST_LISTED_PAIRS:
-        return replace(system, outline=_outline(ranges, actions))
+        return replace(system, outline=_outline(ranges, actions, game))
     return system
 
 
@@ -85,12 +86,16 @@ def _survey(game: Game, dimensions: int, n_actions: int) -> tuple[Floats, Floats
     return points, rewards
 
 
-def _outline(ranges: list[range], actions: tuple[int, ...]) -> Model:
-    """A state of several numbers has a label such as '14,10,0'."""
+def _outline(ranges: list[range], actions: tuple[int, ...], game: Game) -> Model:
+    """A state of several numbers has a label such as '14,10,0'. The start is that of a sample of episodes."""
     labels = ranges[0] if len(ranges) == 1 else [",".join(map(str, state)) for state in product(*ranges)]
     states = [label for label in labels for _ in actions]
     columns = {"state": states, "action": actions * len(labels), "next_state": states, "reward": np.zeros(len(states))}
-    return from_table(columns)
+    starts, random = np.zeros((SURVEYED_STEPS, len(ranges))), Generator(seed_word(0))
+    for point in starts:
+        game.begin(point, random)
+    counts = Counter(",".join(map(str, point)) for point in starts.astype(int).tolist())
+    return from_table(columns, start={label: count / len(starts) for label, count in counts.items()})
 
 
 class Listed:
