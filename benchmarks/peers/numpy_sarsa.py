@@ -9,7 +9,10 @@ TILINGS, TILES, DECAY, STEP_SIZE, EPSILON = 16, 8, 0.9, 0.3, 0.05
 def learn(steps, seed):
     """Gives a function from states to actions."""
     car, random = gymnasium.make("MountainCar-v0"), np.random.default_rng(seed)
-    low, scale = car.observation_space.low, TILES * (1 - 1e-6) / (car.observation_space.high - car.observation_space.low)
+    low, scale = (
+        car.observation_space.low,
+        TILES * (1 - 1e-6) / (car.observation_space.high - car.observation_space.low),
+    )
     shifts = np.outer(np.arange(TILINGS), [1, 3]) % TILINGS / TILINGS
     firsts, strides = np.arange(TILINGS) * (TILES + 1) ** 2, np.array([TILES + 1, 1])
     weights = np.zeros((3, TILINGS * (TILES + 1) ** 2))

@@ -74,7 +74,9 @@ def hill_score(policy):
     hill, total = simulator("car_on_hill").dynamics(), 0.0
     points = np.array([(p, s) for p in np.linspace(-1, 1, 17) for s in np.linspace(-3, 3, 17)])
     for step in range(150):
-        moves = [hill.move(point, action, point, None) for point, action in zip(points, policy.act(points), strict=True)]
+        moves = [
+            hill.move(point, action, point, None) for point, action in zip(points, policy.act(points), strict=True)
+        ]
         total += 0.95**step * sum(reward for reward, _, _ in moves)
         points = points[[not ended for _, ended, _ in moves]]
     return total / 17**2
@@ -100,7 +102,7 @@ def mushroom(name, options, what):
 
 
 def pendulum():
-    _, results = over_seeds("pendulum", LSPI, range(20))
+    _, results = over_seeds("pendulum", LSPI, range(100))
     balanced = [result.performance.mean_length for result in results]
     row("LSPI on the pendulum: steps balanced", spread(balanced), "about 2,850", "at least 2,700")
 
@@ -141,7 +143,9 @@ def baird():
     """As in Sutton and Barto (2018), section 11.2. The first values are those of its weights, 1, …, 1, 10, 1."""
     moves = [("solid", 7, 1.0), *(("dashed", state, 1 / 6) for state in range(1, 7))]
     names, states = ("action", "next_state", "probability"), range(1, 8)
-    model = from_table([{"state": s, "reward": 0, **dict(zip(names, move, strict=True))} for s in states for move in moves])
+    model = from_table(
+        [{"state": s, "reward": 0, **dict(zip(names, move, strict=True))} for s in states for move in moves]
+    )
     vectors = {s: [2 * (s == i) for i in range(1, 8)] + [1] for s in range(1, 7)} | {7: [0] * 6 + [1, 2]}
     options = {
         "policy": dict.fromkeys(states, "solid"),
@@ -169,6 +173,8 @@ def warehouse(seeds=range(3)):
 
 
 def run():
-    table("Function approximation: the mean over seeds, and its range", "Work", "Markova", "Published or peer", "Target")
+    table(
+        "Function approximation: the mean over seeds, and its range", "Work", "Markova", "Published or peer", "Target"
+    )
     for work in (pendulum, car_on_hill, mountain_car, cart_pole, against_mushroom, baird, warehouse):
         work()

@@ -1,8 +1,10 @@
+import io
 from dataclasses import asdict
 
 import numpy as np
 
 from markova import from_table
+from markova.learning import LearnOptions, Run
 
 
 def table(*rows, amount="reward", **fields):
@@ -21,3 +23,16 @@ def policy(result):
 
 def assert_identical(result, other):
     np.testing.assert_equal(asdict(result), asdict(other))
+
+
+def resumed(model, config, chunks):
+    """The result of a run that is rebuilt from its checkpoint after every chunk."""
+    options = LearnOptions.model_validate(config)
+    run, pauses = Run(model, options), 0
+    while not run.done:
+        run.advance(chunks)
+        np.savez(file := io.BytesIO(), **run.checkpoint())
+        run, pauses = Run(model, options), pauses + 1
+        run.restore(np.load(io.BytesIO(file.getvalue()), allow_pickle=False))
+    assert pauses > 2
+    return run.result()

@@ -19,7 +19,7 @@ from markova.types import Floats, Integers
 RIDGE = 1e-10
 # On continuous states, as if each feature had also been seen this often alone with a target of 0. That tames the
 # weights of those that the samples hardly touch.
-SHRINKAGE = 0.01
+SHRINKAGE = 0.1
 # Larger tables are solved by iteration, since factors may fill in.
 DIRECTLY_SOLVED = 1500
 
