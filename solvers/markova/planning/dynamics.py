@@ -9,11 +9,12 @@ from markova.errors import Fault, InvalidInput
 from markova.model import Model
 from markova.model.mdp import offsets, owners
 from markova.model.means import weighted_means
+from markova.threads import in_parallel
 from markova.types import EPSILON, Flags, Floats, Indices, Integers
 
 # The choice of a state that has no pairs
 NONE = -1
-# Below this many entries, looking for shared rows takes longer than it can save.
+# Below this many entries, or 4 to a row, looking for shared rows takes longer than it can save.
 SHARING_PAYS = 20_000
 # The most entries that shared rows may be spelled out to
 MOST_COPIED = 50_000_000
@@ -56,6 +57,12 @@ class Dynamics(NamedTuple):
     def first_choice(self) -> Integers:
         return np.where(self.terminal, NONE, self.first_pair[:-1].astype(np.int64))
 
+    def mask_of(self, choice: Integers) -> Flags:
+        """The pairs that a policy chooses."""
+        pairs = np.zeros(len(self.row), bool)
+        pairs[choice[choice != NONE]] = True
+        return pairs
+
     def padded(self, values: Floats) -> Floats:
         """A model's values, and 0 for the extra terminal state if there is one."""
         return values if len(values) == self.n_states else np.append(values, 0.0)
@@ -91,14 +98,13 @@ def compact_dynamics_of(model: Model) -> Dynamics:
     It often does: in an inventory, all orders that bring the stock to one level have the same row.
     """
     dynamics = model.derived(dynamics_of)
-    if len(dynamics.successor) < SHARING_PAYS:
+    if len(dynamics.successor) < max(SHARING_PAYS, 4 * model.n_pairs):
         return dynamics
     bits = dynamics.probability.view(np.uint64)
     row, originals = _distinct_rows(dynamics.first_entry, dynamics.successor, bits, model.n_pairs // 4)
     if not len(originals):
         return dynamics
-    first_entry, entries = entries_of(dynamics, originals)
-    successor, probability = dynamics.successor[entries], dynamics.probability[entries]
+    first_entry, successor, probability = copy_rows(dynamics, originals)
     return dynamics._replace(
         row=row, first_entry=first_entry, successor=successor, probability=probability, shared=True
     )
@@ -116,27 +122,54 @@ def under_policy(dynamics: Dynamics, pair_probability: Floats) -> Dynamics:
         return chosen
     first_chosen = np.append(chosen.first_pair[:-1][acts], chosen.first_pair[-1])
     reward, slack = weighted_means(first_chosen, weight, chosen.reward)
-    first, entries = entries_of(chosen, chosen.row)
-    probability = chosen.probability[entries] * weight.repeat(np.diff(first))
+    first, successor, probability = copy_rows(chosen, chosen.row)
+    probability *= weight.repeat(np.diff(first))
     row, first_entry = np.arange(len(reward), dtype=np.uint32), first[first_chosen]
     return Dynamics(
         offsets(acts),
         reward,
         row,
         first_entry,
-        chosen.successor[entries],
+        successor,
         probability,
         _rounding(first_entry),
         dynamics.slack + 2 * slack,
     )
 
 
-def entries_of(dynamics: Dynamics, rows: Indices) -> tuple[Indices, Integers]:
-    """These rows laid end to end: where each starts, and where each entry comes from."""
-    begin = dynamics.first_entry[rows].astype(np.int64)
-    sizes = dynamics.first_entry[rows + 1] - begin
-    first = offsets(sizes)
-    return first, np.arange(first[-1]) + (begin - first[:-1]).repeat(sizes)
+def copy_rows(dynamics: Dynamics, rows: Indices, node: Indices | None = None) -> tuple[Indices, Indices, Floats]:
+    """These rows laid end to end, as `first_entry`, `successor` and `probability`. `node` renumbers the states."""
+    first = offsets(dynamics.first_entry[rows + 1] - dynamics.first_entry[rows])
+    successor, probability = np.empty(first[-1], np.uint32), np.empty(first[-1])
+    node = np.arange(dynamics.n_states, dtype=np.uint32) if node is None else node
+    in_parallel(_copy_rows, first, dynamics, rows, node, first, successor, probability)
+    return first, successor, probability
+
+
+def renumbered(dynamics: Dynamics, pairs: Integers, first_pair: Indices, node: Indices) -> Dynamics:
+    """Dynamics of just these pairs, in this order, in which state s has become `node[s]`."""
+    rows, row = dynamics.row[pairs], np.arange(len(pairs), dtype=np.uint32)
+    if dynamics.shared:
+        rows, row = np.arange(len(dynamics.first_entry) - 1, dtype=np.uint32), rows
+    return Dynamics(first_pair, dynamics.reward[pairs], row, *copy_rows(dynamics, rows, node), *dynamics[-3:])
+
+
+@kernel()
+def _copy_rows(
+    start: int,
+    stop: int,
+    dynamics: Dynamics,
+    rows: Indices,
+    node: Indices,
+    first: Indices,
+    successor: Indices,
+    probability: Floats,
+) -> None:
+    for i in range(start, stop):
+        source = dynamics.first_entry[rows[i]]
+        for offset in range(first[i + 1] - first[i]):
+            successor[first[i] + offset] = node[dynamics.successor[source + offset]]
+            probability[first[i] + offset] = dynamics.probability[source + offset]
 
 
 def _rounding(first_entry: Indices) -> float:

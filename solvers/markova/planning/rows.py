@@ -83,6 +83,16 @@ def _expectations(start: int, stop: int, dynamics: Dynamics, values: Floats, exp
         expected[row] = expectation(dynamics, row, values)
 
 
+@kernel(inline=True)
+def drift(dynamics: Dynamics, pair: int, values: Floats, here: float) -> tuple[float, float]:
+    """The expected change in value after a pair, and the expected size of the change."""
+    row, rise, spread = dynamics.row[pair], 0.0, 0.0
+    for entry in range(dynamics.first_entry[row], dynamics.first_entry[row + 1]):
+        term = dynamics.probability[entry] * (values[dynamics.successor[entry]] - here)
+        rise, spread = rise + term, spread + abs(term)
+    return rise, spread
+
+
 @kernel()
 def _advantages(
     start: int, stop: int, dynamics: Dynamics, discount: float, values: Floats, advantage: Floats, error: Floats
@@ -90,10 +100,6 @@ def _advantages(
     for state in range(start, stop):
         decay = (1 - discount) * values[state]
         for pair in range(dynamics.first_pair[state], dynamics.first_pair[state + 1]):
-            row, drift, spread = dynamics.row[pair], 0.0, 0.0
-            for entry in range(dynamics.first_entry[row], dynamics.first_entry[row + 1]):
-                term = dynamics.probability[entry] * (values[dynamics.successor[entry]] - values[state])
-                drift += term
-                spread += abs(term)
-            advantage[pair] = dynamics.reward[pair] + discount * drift - decay
+            rise, spread = drift(dynamics, pair, values, values[state])
+            advantage[pair] = dynamics.reward[pair] + discount * rise - decay
             error[pair] = dynamics.rounding * (abs(dynamics.reward[pair]) + spread + abs(decay)) + dynamics.slack

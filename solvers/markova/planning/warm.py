@@ -7,7 +7,8 @@ from markova.model import from_arrays, from_sparse, from_table
 from markova.planning.chain import chain_of
 from markova.planning.dynamics import dynamics_of
 from markova.planning.planner import evaluate, solve
-from markova.planning.search.direct import solve_directly, widest_front
+from markova.planning.search.direct import solve_directly
+from markova.planning.search.improve import improve_in_order
 from markova.planning.search.order import stranded
 
 
@@ -30,6 +31,6 @@ def warm_up() -> None:
     # Only harder models come to these.
     dynamics = dynamics_of(from_sparse([sparse.eye_array(1)], rewards=[[0]]))
     chain = chain_of(dynamics, dynamics.first_choice)
-    widest_front(chain, np.zeros(1, np.uint32))
     solve_directly(chain, 0.5, chain.reward)
     stranded(chain)
+    improve_in_order(dynamics, 0.5, 0.0, dynamics.row, np.zeros(1), dynamics.first_choice)

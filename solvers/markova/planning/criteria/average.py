@@ -35,7 +35,10 @@ def solve(dynamics: Dynamics, run: Run) -> Answer:
     tie = min(1000 * gains.width, run.tolerance(best.size) / 10)
     loops = best_loops(graph, gains, tie, run.interrupted)
     loops = loops.only(graph, loops.members & may_stay)
-    bias, choice = _best_bias(graph, conserving | components.inside, loops, best.values, gains.potential, run)
+    # With one loop that every state can reach, h is already the bias but for a constant.
+    unichain = loops.number == 1 and components.number == 1 and components.members.all()
+    allowed = gains.shortfall <= tie if unichain else conserving | components.inside
+    bias, choice = _best_bias(graph, allowed, loops, best.values, gains.potential, run)
     loss_bound = best.loss_bound + 2 * doubt + tie
     return Answer(best.values, choice, best.error_bound + doubt, loss_bound, best.size, bias, bias)
 
@@ -55,13 +58,12 @@ def best_destination(graph: Graph, components: Components, gain: Floats, run: Ru
     """Each state's best expected gain; the pairs that leave components and keep it; the states that may stay."""
     unrewarded = graph.dynamics._replace(reward=np.zeros(len(graph.state)), slack=0.0)
     quotient = Quotient(graph, np.ones(len(graph.state), bool), components, gain, unrewarded)
-    stopping = Stopping(quotient.dynamics, run.interrupted, may_loop=False)
+    stopping = Stopping(quotient, run.interrupted, may_loop=False)
     # Ties in gain are to be settled by the bias, so they must be known to the last digits.
-    for answer in stopping.answers(lambda size: 1e-13 * size, run.interrupted):
+    for answer in stopping.answers(lambda size: 1e-10 * size, run.interrupted):
         if answer.error_bound <= run.tolerance(answer.size) / 4 or run.interrupted():
             break
-    assert answer.good is not None
-    return answer._replace(values=answer.values[quotient.node]), *quotient.lifted(answer.good)
+    return answer._replace(values=answer.values[quotient.node]), *quotient.lifted(stopping.good_pairs(answer))
 
 
 def _best_bias(
@@ -77,9 +79,10 @@ def _best_bias(
     offsets = _last(component_gains(exact, -potential[graph.state], loops, run.interrupted), run.interrupted)
     excess = advantages(dynamics, 1.0, potential)[0] - gain[graph.state]
     quotient = Quotient(graph, allowed, loops, (offsets.low + offsets.high) / 2, dynamics._replace(reward=excess))
-    stopping = Stopping(quotient.dynamics, run.interrupted)
-    values, chosen = stopping.best_found(run.interrupted)
-    return potential + values[quotient.node], quotient.policy(chosen, staying=greedy(graph, offsets))
+    stopping = Stopping(quotient, run.interrupted, may_loop=True)
+    best = stopping.best_found(run.interrupted)
+    policy = quotient.policy(stopping.good_pairs(best), staying=greedy(graph, offsets))
+    return potential + best.values[quotient.node], policy
 
 
 def _last(items: Iterator[Item], interrupted: Callable[[], bool]) -> Item:

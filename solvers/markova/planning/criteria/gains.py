@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from markova.model.mdp import offsets
+from markova.planning.dynamics import renumbered
 from markova.planning.rows import advantages, maxima
 from markova.planning.search import Evaluator, search
 from markova.planning.structure.components import Components, end_components
@@ -42,9 +44,8 @@ def component_gains(
     node = (members.cumsum() - 1).clip(0).astype(np.uint32)
     dynamics = graph.dynamics._replace(reward=reward)
     if not (components.inside.all() and members.all()):
-        dynamics = dynamics.restricted(components.inside)
-        first_pair = np.append(dynamics.first_pair[:-1][members], dynamics.first_pair[-1])
-        dynamics = dynamics._replace(first_pair=first_pair, successor=node[dynamics.successor])
+        first_pair = offsets(components.inside)[dynamics.first_pair[np.append(members, True)]]
+        dynamics = renumbered(dynamics, components.inside.nonzero()[0], first_pair, node)
     component, state = components.of_state[members], dynamics.state
     sizes = np.bincount(component, minlength=components.number)
     h, leak, last_width = np.zeros(len(component)), FIRST_LEAK, np.inf

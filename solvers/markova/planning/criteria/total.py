@@ -18,8 +18,7 @@ from markova.planning.criteria.stopping import Stopping
 from markova.planning.dynamics import NONE, Dynamics
 from markova.planning.rows import pair_expectations
 from markova.planning.run import Answer, Run
-from markova.planning.search import Evaluator
-from markova.planning.structure.components import end_components
+from markova.planning.structure.components import Components, end_components
 from markova.planning.structure.quotient import Quotient
 from markova.planning.structure.reachability import Graph
 from markova.types import EPSILON, Flags, Floats, Integers, Labels
@@ -31,35 +30,22 @@ class Total:
     def __init__(self, dynamics: Dynamics, labels: Labels, run: Run) -> None:
         self._labels = labels
         graph = self._graph = Graph(dynamics, run.interrupted)
-        reward, may_lose = dynamics.reward, bool((dynamics.reward < 0).any())
-        harmless = end_components(graph, reward >= 0)
-        earning = graph.first_of(harmless.inside & (reward > 0))
-        mines = harmless.holding(earning != NONE)
-        mining = np.where(earning != NONE, earning, graph.attract(earning != NONE, harmless.inside)[1])
-        if may_lose and (reward > 0).any():
-            mines, mining = self._with_mixed_loops(mines, mining, run)
-
-        # A state that cannot surely get to a place where losses stop is worth −∞.
-        safe, allowed = np.ones(dynamics.n_states, bool), np.ones(len(reward), bool)
-        if may_lose:
-            safe, allowed = graph.attract_surely(dynamics.terminal | harmless.members | mines)
-        rich, towards_mine = graph.attract(mines, allowed)
-        if mines.any() and not safe.all():
-            self._refuse_gambles(mines, safe, rich, allowed, run)
-
-        self._finite = safe & ~rich
-        self._infinities = np.where(rich, inf, -inf)
-        self._endless_choice = np.where(mines, mining, np.where(rich, towards_mine, dynamics.first_choice))
-        free = harmless.only(graph, harmless.members & self._finite)
-        self._quotient = Quotient(graph, allowed & self._finite[graph.state], free, np.zeros(free.number), dynamics)
-        self._stopping = Stopping(self._quotient.dynamics, run.interrupted, may_lose)
+        allowed = np.ones(len(dynamics.row), bool)
+        free = loops = end_components(graph, allowed)
+        self._infinite: tuple[Flags, Floats, Integers] | None = None  # those states, their values, and their policy
+        if dynamics.reward[loops.inside].any():
+            free = end_components(graph, loops.inside & (dynamics.reward >= 0))
+            allowed, finite = self._set_infinities_apart(loops, free, run)
+            free = free.only(graph, finite)
+        self._quotient = Quotient(graph, allowed, free, np.zeros(free.number), dynamics)
+        may_loop = bool((loops.inside & allowed & ~free.inside).any())
+        self._stopping = Stopping(self._quotient, run.interrupted, may_loop)
 
     def solve(self, run: Run, initial_values: Floats | None) -> Answer:
         values = None if initial_values is None else self._quotient.lowered(initial_values)
         answer = run.follow(self._stopping.answers(run.tolerance, run.interrupted, values))
         if answer.error_bound == inf and run.exhausted() and not run.interrupted():
-            evaluate = Evaluator(len(answer.values), 1.0, run.interrupted)
-            answer = self._stopping.certify(self._stopping.dynamics, answer, evaluate)
+            answer = self._stopping.bounded(answer, run.interrupted)
         return self._lifted(answer)
 
     def grade(self, steps: Iterator[Step], run: Run) -> Iterator[Answer]:
@@ -67,9 +53,11 @@ class Total:
 
         With no discount, a small residual says little, and sweeps can even settle on values that no policy earns.
         """
-        if not self._finite.all():
+        if self._infinite:
             self._refuse(
-                "method", ~self._finite, "These states have infinite values, which sweeps never reach: {}. Use auto."
+                "method",
+                self._infinite[0],
+                "These states have infinite values, which sweeps never reach: {}. Use auto.",
             )
         for reference in self._stopping.answers(lambda size: run.tolerance(size) / 100, run.interrupted):
             if reference.error_bound <= run.tolerance(reference.size) / 100 or run.interrupted():
@@ -91,15 +79,33 @@ class Total:
             )
 
     def _lifted(self, answer: Answer) -> Answer:
-        assert answer.good is not None
-        values = np.where(self._finite, answer.values[self._quotient.node], self._infinities)
-        choice = np.where(self._finite, self._quotient.policy(answer.good), self._endless_choice)
+        values = answer.values[self._quotient.node]
+        choice = self._quotient.policy(self._stopping.good_pairs(answer))
+        if self._infinite:
+            states, infinities, endless = self._infinite
+            values, choice = np.where(states, infinities, values), np.where(states, endless, choice)
         return answer._replace(values=values, choice=choice, next_values=values)
 
-    def _with_mixed_loops(self, mines: Flags, mining: Integers, run: Run) -> tuple[Flags, Integers]:
+    def _set_infinities_apart(self, loops: Components, harmless: Components, run: Run) -> tuple[Flags, Flags]:
+        """Returns the pairs and the states that are left. A mine is a loop that gains on average."""
+        graph, dynamics = self._graph, self._graph.dynamics
+        earning = graph.first_of(harmless.inside & (dynamics.reward > 0))
+        mining = np.where(earning != NONE, earning, graph.attract(earning != NONE, harmless.inside)[1])
+        mines, mining = self._with_mixed_loops(loops, harmless.holding(earning != NONE), mining, run)
+        # A state that cannot surely get to a place where losses stop is worth −∞.
+        safe, allowed = graph.attract_surely(dynamics.terminal | harmless.members | mines)
+        rich, towards_mine = graph.attract(mines, allowed)
+        if mines.any() and not safe.all():
+            self._refuse_gambles(mines, safe, rich, allowed, run)
+        finite = safe & ~rich
+        if not finite.all():
+            endless = np.where(mines, mining, np.where(rich, towards_mine, dynamics.first_choice))
+            self._infinite = ~finite, np.where(rich, inf, -inf), endless
+        return allowed & finite[graph.state], finite
+
+    def _with_mixed_loops(self, loops: Components, mines: Flags, mining: Integers, run: Run) -> tuple[Flags, Integers]:
         """Loops with both gains and losses are judged by their mean."""
         graph, reward = self._graph, self._graph.dynamics.reward
-        loops = end_components(graph, np.ones(len(reward), bool))
         mixed = loops.only(graph, loops.holding(graph.state[loops.inside & (reward > 0)]) & ~loops.holding(mines))
         if not mixed.number:
             return mines, mining

@@ -7,7 +7,7 @@ from scipy.sparse.linalg import splu
 
 from markova.compiled import kernel
 from markova.planning.chain import Chain
-from markova.types import Floats, Indices
+from markova.types import Floats
 
 
 def solve_directly(chain: Chain, discount: float, right_side: Floats) -> Floats:
@@ -27,21 +27,6 @@ def solve_directly(chain: Chain, discount: float, right_side: Floats) -> Floats:
     except RuntimeError:
         return np.full(n, np.nan)
     return solution
-
-
-@kernel(allocates=True)
-def widest_front(chain: Chain, order: Indices) -> int:
-    """The most states that, at any point of an elimination in this order, are moved to but not yet eliminated."""
-    seen = np.zeros(len(order), np.bool_)
-    front = widest = 0
-    for state in order:
-        front -= seen[state]
-        seen[state] = True
-        for entry in range(chain.first[state], chain.first[state + 1]):
-            front += not seen[chain.successor[entry]]
-            seen[chain.successor[entry]] = True
-        widest = max(widest, front)
-    return widest
 
 
 @kernel(allocates=True)

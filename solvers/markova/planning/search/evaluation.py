@@ -3,13 +3,14 @@
 from collections.abc import Callable
 from enum import IntEnum
 from functools import partial
-from itertools import islice
+from itertools import count
+from typing import NamedTuple
 
 import numpy as np
 
 from markova.compiled import kernel
 from markova.planning.chain import Chain, sweep
-from markova.planning.search.direct import solve_directly, widest_front
+from markova.planning.search.direct import solve_directly
 from markova.planning.search.factors import backward, factorise, forward, precondition
 from markova.planning.search.krylov import bicgstab
 from markova.planning.search.order import flow_order
@@ -23,11 +24,13 @@ SMALL = 128
 TRIAL_SWEEPS = 8
 # The first policies are often slow where the best is not, so this many are left half evaluated.
 PATIENCE = 4
-MOST_PLAIN, MOST_PRECONDITIONED = 20, 300
+MOST_PLAIN = 20
+# The share of a residual below which one run of BiCGSTAB cannot take it
+FLOOR = 1e-13
+# With rows this short on average, the preconditioner costs less than the vectors of plain iterations.
+SHORT = 4
 # LU factors are dense across the front of an elimination, so a wider one would take minutes and gigabytes.
 WIDEST_FRONT = 3000
-# An order is kept until this share of the states have changed their action.
-STALE = 0.05
 
 
 class Means(IntEnum):
@@ -39,6 +42,12 @@ class Means(IntEnum):
     LU = 3
 
 
+class Guess(NamedTuple):
+    values: Floats
+    after: Floats  # one sweep later
+    span: float  # of the difference
+
+
 class Evaluator:
     """Keeps what it has learned about one policy's chain for the next, which is much like it."""
 
@@ -48,83 +57,95 @@ class Evaluator:
         self.work = 0  # entries read
         self.thorough = True  # whether the last evaluation was not left half done
         self._means = Means.LU if n_states <= SMALL else Means.SWEEPS
-        self._patience, self._changed = patience, 0.0
+        self._patience, self._lu_turn, self._lu_left = patience, 1, np.inf
 
-    def __call__(self, chain: Chain, values: Floats, target: float, changed: float = 0.0) -> Floats:
-        """Values whose residual has a span of `target` or less, where rounding and time allow.
-
-        `changed` is the share of states whose row is not the last chain's.
-        """
-        self._changed += changed
-        self.thorough = True
-        after, span = self._sweep(chain, values)
-        sweeps = 1
-        while span > target and self._means == Means.SWEEPS and not self.interrupted():
-            values, last_span = after, span
-            after, span = self._sweep(chain, values)
-            sweeps += 1
-            if sweeps >= TRIAL_SWEEPS and span * min(span / last_span, 1) ** (2 * TRIAL_SWEEPS) > target:
-                if self._patience:
-                    self._patience, self.thorough = self._patience - 1, False
-                    return after
-                self._means = Means.KRYLOV
-
-        while span > target and not self.interrupted():
-            means, last_span = self._means, span
-            correction, solved = self._solve(chain, after, centred(after - values), target / span / 2)
-            if np.isfinite(correction.sum()):
-                corrected = centred(values + correction)
-                if means == Means.LU:
-                    return corrected
-                corrected_after, corrected_span = self._sweep(chain, corrected)
-                if solved or corrected_span < span:
-                    values, after, span = corrected, corrected_after, corrected_span
-            if not solved:
-                self._escalate(chain)
-            if self._means == means and not span < last_span / 2:
+    def __call__(self, chain: Chain, values: Floats, target: float) -> Floats:
+        """Values whose residual has a span of `target` or less, where rounding and time allow."""
+        guess, self.thorough = self._guess(chain, values), True
+        for means in range(self._means, Means.LU + 1):
+            if not guess.span > target or self.interrupted():
                 break
-        return after
+            self._means = Means(means)
+            if means == Means.LU:
+                return self._decompose(chain, guess)
+            guess, go_on = (self._sweep, self._iterate_plainly, self._iterate_preconditioned)[means](
+                chain, guess, target
+            )
+            if not go_on:
+                break
+        return guess.after
 
-    def _sweep(self, chain: Chain, values: Floats) -> tuple[Floats, float]:
+    def _guess(self, chain: Chain, values: Floats) -> Guess:
         self.work += len(chain.successor)
-        return sweep(chain, self.discount, values)
+        return Guess(values, *sweep(chain, self.discount, values))
 
-    def _escalate(self, chain: Chain) -> None:
-        if self.order is None:
-            self._means = Means.PRECONDITIONED_KRYLOV
-        elif widest_front(chain, self.order) <= WIDEST_FRONT:
-            self._means = Means.LU
+    def _sweep(self, chain: Chain, guess: Guess, target: float) -> tuple[Guess, bool]:
+        """Like the other means, it returns its best guess and whether the next means should take over."""
+        for sweeps in count(2):
+            last_span, guess = guess.span, self._guess(chain, guess.after)
+            if not guess.span > target or self.interrupted():
+                return guess, False
+            if sweeps >= TRIAL_SWEEPS and guess.span * min(guess.span / last_span, 1) ** (2 * TRIAL_SWEEPS) > target:
+                break
+        self._patience, self.thorough = self._patience - 1, self._patience <= 0
+        return guess, self.thorough
 
-    def _solve(self, chain: Chain, values: Floats, residual: Floats, reduction: float) -> tuple[Floats, bool]:
-        """Solves (I − γP)x = residual, and says whether that shrank the residual by `reduction`."""
-        if self._means == Means.KRYLOV:
-            plain = partial(_multiply, chain._replace(reward=np.zeros(len(residual))), self.discount)
-            return self._iterate(chain, plain, residual, reduction, MOST_PLAIN)
-        if self._means == Means.LU:
-            self.work += 20 * len(chain.successor)
-            return solve_directly(chain, self.discount, residual), True
+    def _iterate_plainly(self, chain: Chain, guess: Guess, target: float) -> tuple[Guess, bool]:
+        if len(chain.successor) <= SHORT * len(guess.values):
+            return guess, True
+        multiply = partial(_multiply, chain._replace(reward=np.zeros(len(guess.values))), self.discount)
+        return self._iterate(chain, guess, target, multiply, _residual(guess), lambda x: x, MOST_PLAIN)
 
-        if self.order is None or self._changed > STALE:
-            self.order, self._changed = flow_order(chain, values), 0.0
-        self.work += 4 * len(chain.successor)
+    def _iterate_preconditioned(self, chain: Chain, guess: Guess, target: float) -> tuple[Guess, bool]:
+        self.work += 12 * len(chain.successor)
+        self.order = flow_order(chain, guess.after)
         factors = factorise(chain, self.discount, self.order)
-        right_side = residual[self.order] / factors.pivot
-        forward(factors, right_side)
-        preconditioned = partial(precondition, factors, np.empty(len(residual)))
-        solution, solved = self._iterate(chain, preconditioned, right_side, reduction, MOST_PRECONDITIONED)
-        backward(factors, solution, right_side)
-        solution[self.order] = right_side
-        return solution, solved
+        multiply = partial(precondition, factors, np.empty(len(self.order)))
+        right_side, back = forward(factors, _residual(guess)), partial(backward, factors)
+        # It may take about as long as LU would.
+        guess, failed = self._iterate(
+            chain, guess, target, multiply, right_side, back, min(40 + 2 * factors.front, 1000)
+        )
+        if failed and factors.front <= WIDEST_FRONT:
+            # One hard policy does not make the next hard, so LU gets a turn, which doubles each time.
+            self._lu_left, self._lu_turn = self._lu_turn, 2 * self._lu_turn
+            return guess, True
+        return guess, False
 
-    def _iterate(self, chain: Chain, multiply: Multiply, b: Floats, reduction: float, most: int) -> tuple[Floats, bool]:
-        size, x = float(abs(b).max()), np.zeros(len(b))
+    def _iterate(
+        self,
+        chain: Chain,
+        start: Guess,
+        target: float,
+        multiply: Multiply,
+        b: Floats,
+        correction: Callable[[Floats], Floats],
+        most: int,
+    ) -> tuple[Guess, bool]:
+        """Solves multiply(x) = b. Its own residual only hints at the true one, which is checked when that looks done."""
+        best, size, x = start, float(abs(b).max()), np.zeros(len(b))
         if not 0 < size < np.inf:
-            return x, False
-        for left in islice(bicgstab(multiply, b / size, x), most):
+            return best, True
+        due = target / start.span / 2
+        for iteration, left in enumerate(bicgstab(multiply, b / size, x), start=1):
             self.work += 2 * len(chain.successor)
-            if left <= max(reduction, 1e-12) or self.interrupted():
-                return x * size, True
-        return x * size, False
+            if left <= max(due, FLOOR) or iteration == most or self.interrupted():
+                guess = self._guess(chain, centred(start.values + correction(x * size)))
+                best = guess if guess.span < best.span and np.isfinite(guess.after.sum()) else best
+                if best.span <= target or left <= FLOOR or iteration == most or self.interrupted():
+                    return best, iteration == most or best is start
+                due = left * min(target / guess.span, 0.5) / 2
+        return best, True
+
+    def _decompose(self, chain: Chain, guess: Guess) -> Floats:
+        self.work, self._lu_left = self.work + 100 * len(chain.successor), self._lu_left - 1
+        self._means = Means.LU if self._lu_left else Means.PRECONDITIONED_KRYLOV
+        correction = solve_directly(chain, self.discount, _residual(guess))
+        return centred(guess.values + correction) if np.isfinite(correction.sum()) else guess.after
+
+
+def _residual(guess: Guess) -> Floats:
+    return centred(guess.after - guess.values)
 
 
 def _multiply(unrewarded: Chain, discount: float, x: Floats, out: Floats) -> None:

@@ -47,7 +47,7 @@ def search(
         # A backup carries news one step, and a sweep all the way. It may take as long as the evaluations have.
         if changed and evaluate.order is not None and evaluate.work - swept >= 2 * dynamics.size:
             swept, values, choice = evaluate.work, values.copy(), choice.copy()
-            gain = 0.0 if dynamics.terminal.any() else float(np.median(step.after - step.before))
+            gain = 0.0 if dynamics.terminal.any() else discount * _usual_change(step, policy)
             for order in (evaluate.order[::-1].copy(), evaluate.order):
                 improve_in_order(dynamics, discount, gain, order, values, choice)
         chain = backup.follow(choice)
@@ -58,4 +58,10 @@ def search(
         # Rough values can send policies round in circles, so each setback moves this towards exact policy iteration.
         share, last_span, policy = share if step.span < last_span else 0.7 * share, step.span, choice
         target = max(min(share, changed) * step.span, enough(step) / 2, step.noise / 32)
-        values = centred(evaluate(chain, values, target, changed))
+        values = centred(evaluate(chain, values, target))
+
+
+def _usual_change(step: Step, policy: Integers | None) -> float:
+    """The change Tv − v where the policy has not improved, which is due to the common part that v lacks."""
+    kept = step.choice == policy
+    return float((step.after - step.before).mean(where=kept)) if kept.any() else step.lowest_change

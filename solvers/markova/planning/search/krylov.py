@@ -16,7 +16,7 @@ def bicgstab(multiply: Callable[[Floats, Floats], None], b: Floats, x: Floats) -
     """
     r, p, v, t = b.copy(), b.copy(), np.empty(len(b)), np.empty(len(b))
     # A shadow residual with no zeros keeps the method from breaking down on a residual that is local.
-    shadow = b + 1e-3 * np.random.default_rng(0).random(len(b))
+    shadow = b + 1e-3 * np.random.default_rng(0).random(len(b), np.float32)
     rho, squares = _inner(shadow, r), _inner(b, b)
     while rho:
         multiply(p, v)

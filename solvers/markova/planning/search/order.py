@@ -32,11 +32,23 @@ def _predecessors(chain: Chain) -> tuple[Indices, Indices, Floats, Floats]:
     return first, source, share, moves
 
 
+@kernel()
+def _on_a_cycle(chain: Chain, state: int, walked: Flags) -> int:
+    """Follows the likeliest move until it comes round, since a state that is often visited is the one to start from."""
+    while not walked[state]:
+        walked[state], likeliest, ahead = True, 0.0, state
+        for entry in range(chain.first[state], chain.first[state + 1]):
+            if chain.successor[entry] != state and chain.probability[entry] > likeliest:
+                likeliest, ahead = chain.probability[entry], to_int(chain.successor[entry])
+        state = ahead
+    return state
+
+
 @kernel(allocates=True)
 def flow_order(chain: Chain, values: Floats) -> Indices:
     """Puts next, again and again, a state with the largest share of its moves to states already placed.
 
-    Where the chain has no cycles this is a topological order. It starts from the best state, and does not depend on
+    Where the chain has no cycles this is a topological order. It starts near the best state, and hardly depends on
     how the caller numbered them.
     """
     n = len(values)
@@ -58,6 +70,7 @@ def flow_order(chain: Chain, values: Floats) -> Indices:
             tail[LEVELS] += 1
 
     order = np.empty(n, np.uint32)
+    walked = np.zeros(n, np.bool_)
     top, count, unplaced = LEVELS, 0, 0
     while count < n:
         while top >= 0 and head[top] == tail[top]:
@@ -65,10 +78,10 @@ def flow_order(chain: Chain, values: Floats) -> Indices:
         if top >= 0:
             state = to_int(queue[top, head[top]])
             head[top] += 1
-        elif level[seed] != placed:
-            state = seed
         else:
-            state, unplaced = unplaced, unplaced + 1
+            while level[seed] == placed:
+                seed, unplaced = unplaced, unplaced + 1
+            state = _on_a_cycle(chain, seed, walked)
         if level[state] == placed:
             continue
         order[count], level[state] = state, placed

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from markova.compiled import kernel, to_int
+from markova.model.mdp import owners
 from markova.planning.dynamics import NONE, Dynamics
 from markova.planning.structure.reachability import Graph
 from markova.types import Flags, Indices, Integers
@@ -39,16 +40,20 @@ def end_components(graph: Graph, allowed: Flags) -> Components:
     nobody, label = np.zeros(dynamics.n_states, bool), np.zeros(dynamics.n_states, np.int64)
     for round_ in count():
         graph.check_time(round_)
-        graph.prune(inside, nobody)
+        if inside.any():
+            graph.prune(inside, nobody)
         if not inside.any():
             break
-        label, _ = strong_components(dynamics, inside)
-        if not label.any() or not _drop_leaving(dynamics, graph.state, label, inside):
+        order, blocks = strong_components(dynamics, inside)
+        label[order] = owners(blocks)
+        if len(blocks) == 2 or not _drop_leaving(dynamics, graph.state, label, inside):
             break
     return _numbered(graph, label, inside)
 
 
 def _numbered(graph: Graph, label: Integers, inside: Flags) -> Components:
+    if not inside.any():
+        return Components(np.full(len(label), NONE), inside, 0)
     members = graph.first_of(inside) != NONE
     used = np.zeros(len(label), bool)
     used[label[members]] = True
@@ -56,25 +61,28 @@ def _numbered(graph: Graph, label: Integers, inside: Flags) -> Components:
 
 
 @kernel(allocates=True)
-def strong_components(dynamics: Dynamics, allowed: Flags) -> tuple[Integers, Indices]:
-    """Tarjan's algorithm. Also the order in which the search left the states: successors first, but for cycles."""
+def strong_components(dynamics: Dynamics, allowed: Flags) -> tuple[Indices, Indices]:
+    """The states by component, and where each component starts (Tarjan, 1972).
+
+    A component comes after those it leads to. Within one, successors come first but for cycles.
+    """
     n = len(dynamics.first_pair) - 1
-    label, finished = np.full(n, NONE), np.empty(n, np.uint32)
-    low = np.zeros(n, np.int64)  # 0 until visited; then the earliest open state known to be reachable, from 1
-    open_states = np.empty(n, np.uint32)
+    order, blocks = np.empty(n, np.uint32), np.zeros(n + 1, np.uint32)
+    low = np.zeros(n, np.uint32)  # 0 until visited; then the earliest open state known to be reachable, from 1
+    waiting = np.empty(n, np.uint32)  # the states that the search has left but whose component is still open
     # The path of the search: each state on it, when it was opened, and its pair and entry to go on from.
     path = np.empty((n, 4), np.int64)
-    n_open = n_finished = n_labels = 0
+    n_open = n_waiting = n_done = n_blocks = 0
     for root in range(n):
         depth, visit = -1, root if not low[root] else NONE
         while visit != NONE or depth >= 0:
             if visit != NONE:
-                open_states[n_open], n_open, depth = visit, n_open + 1, depth + 1
+                n_open, depth = n_open + 1, depth + 1
                 low[visit] = n_open
                 path[depth, 0], path[depth, 1] = visit, n_open
                 path[depth, 2], path[depth, 3] = dynamics.first_pair[visit], 0
             state, opened, pair, offset = path[depth, 0], path[depth, 1], path[depth, 2], path[depth, 3]
-            visit, least = NONE, low[state]
+            visit, least = NONE, to_int(low[state])
             while visit == NONE and pair < dynamics.first_pair[state + 1]:
                 begin, end = dynamics.first_entry[dynamics.row[pair]], dynamics.first_entry[dynamics.row[pair] + 1]
                 for entry in range(to_int(begin) + offset, to_int(end) if allowed[pair] else 0):
@@ -82,17 +90,19 @@ def strong_components(dynamics: Dynamics, allowed: Flags) -> tuple[Integers, Ind
                     if not reach:
                         visit, offset = to_int(dynamics.successor[entry]), entry - to_int(begin)
                         break
-                    least = min(least, reach)
+                    least = min(least, to_int(reach))
                 else:
                     pair, offset = pair + 1, 0
             low[state], path[depth, 2], path[depth, 3] = least, pair, offset
             if visit == NONE:
-                finished[n_finished], n_finished, depth = state, n_finished + 1, depth - 1
+                waiting[n_waiting], n_waiting, depth = state, n_waiting + 1, depth - 1
                 if least == opened:
-                    for place in range(opened - 1, n_open):
-                        label[open_states[place]], low[open_states[place]] = n_labels, n + 1
-                    n_open, n_labels = opened - 1, n_labels + 1
-    return label, finished
+                    size = n_open - opened + 1
+                    for place in range(n_waiting - size, n_waiting):
+                        order[n_done], low[waiting[place]], n_done = waiting[place], n + 1, n_done + 1
+                    n_open, n_waiting, n_blocks = n_open - size, n_waiting - size, n_blocks + 1
+                    blocks[n_blocks] = n_done
+    return order, blocks[: n_blocks + 1]
 
 
 @kernel()

@@ -34,7 +34,11 @@ class Graph:
     """Its methods take and give masks over the states and the pairs of `dynamics`."""
 
     def __init__(self, dynamics: Dynamics, interrupted: Callable[[], bool]) -> None:
-        self.dynamics, self.state, self._interrupted = dynamics, dynamics.state, interrupted
+        self.dynamics, self._interrupted = dynamics, interrupted
+
+    @cached_property
+    def state(self) -> Indices:
+        return self.dynamics.state
 
     @cached_property
     def _predecessors(self) -> Predecessors:
@@ -45,18 +49,9 @@ class Graph:
         leading = _predecessors(dynamics._replace(row=rows), np.full_like(rows, dynamics.n_states))
         return Predecessors(*leading, *sort_by(dynamics.row, len(rows)))
 
-    @cached_property
-    def _moves(self) -> Flags:
-        return _moves(self.dynamics, self.state)
-
     def first_of(self, pairs: Flags) -> Integers:
         """Each state's first pair among these."""
         return _first_of(self.dynamics.first_pair, pairs)
-
-    def mask_of(self, choice: Integers) -> Flags:
-        pairs = np.zeros(len(self.state), bool)
-        pairs[choice[choice != NONE]] = True
-        return pairs
 
     def attract(self, targets: Flags, allowed: Flags) -> tuple[Flags, Integers]:
         """The states that have a chance to reach the targets by allowed pairs, and a policy that heads there."""
@@ -80,7 +75,7 @@ class Graph:
 
     def prune(self, allowed: Flags, spared: Flags) -> None:
         """Disallows, again and again, the pairs that can lead to a state with no way on, unless that is spared."""
-        ways_on = np.bincount(self.state[allowed & self._moves], minlength=len(spared)) + spared
+        ways_on = _ways_on(self.dynamics, allowed, spared)
         if not ways_on.all() and ways_on.any():
             _prune(self.state, self._predecessors, allowed, ways_on)
 
@@ -126,16 +121,18 @@ def _member(predecessors: Predecessors, place: int) -> int:
 
 
 @kernel(allocates=True)
-def _moves(dynamics: Dynamics, state: Indices) -> Flags:
-    """Whether each pair can lead to another state."""
-    moves = np.zeros(len(state), np.bool_)
-    for pair in range(len(state)):
-        row = dynamics.row[pair]
-        for entry in range(dynamics.first_entry[row], dynamics.first_entry[row + 1]):
-            if dynamics.successor[entry] != state[pair]:
-                moves[pair] = True
-                break
-    return moves
+def _ways_on(dynamics: Dynamics, allowed: Flags, spared: Flags) -> Indices:
+    """How many of each state's allowed pairs can lead to another state, and one more if it is spared."""
+    ways_on = np.zeros(len(spared), np.uint32)
+    for state in range(len(spared)):
+        ways_on[state] = spared[state]
+        for pair in range(dynamics.first_pair[state], dynamics.first_pair[state + 1]):
+            row = dynamics.row[pair]
+            for entry in range(dynamics.first_entry[row], dynamics.first_entry[row + 1]):
+                if not allowed[pair] or dynamics.successor[entry] != state:
+                    ways_on[state] += allowed[pair]
+                    break
+    return ways_on
 
 
 @kernel(allocates=True)
@@ -179,7 +176,7 @@ def _attract(
 
 
 @kernel(allocates=True)
-def _prune(state: Indices, predecessors: Predecessors, allowed: Flags, ways_on: Integers) -> None:
+def _prune(state: Indices, predecessors: Predecessors, allowed: Flags, ways_on: Indices) -> None:
     stack, size = np.empty(len(ways_on), np.uint32), 0
     seen = np.zeros(len(predecessors.first_member), np.bool_)
     for target in range(len(ways_on)):
