@@ -27,7 +27,7 @@ class Model:
         return np.maximum.reduceat(self.r + self.discount * (self.P @ v), self.first[:-1])
 
 
-def _full(nxt, prob, r, discount):
+def from_successors(nxt, prob, r, discount):
     """From arrays shaped (states, actions, successors); repeated successors are summed."""
     n, a, k = nxt.shape
     prob = np.broadcast_to(prob, nxt.shape)
@@ -40,13 +40,13 @@ def _full(nxt, prob, r, discount):
 def garnet(n=100_000, actions=10, k=10, discount=0.99, seed=0):
     rng = np.random.default_rng(seed)
     prob = rng.dirichlet(np.ones(k), (n, actions))
-    return _full(rng.integers(n, size=prob.shape), prob, rng.random((n, actions)), discount)
+    return from_successors(rng.integers(n, size=prob.shape), prob, rng.random((n, actions)), discount)
 
 
 def dense(n=500, actions=40, discount=0.95, seed=0):
     rng = np.random.default_rng(seed)
     prob = rng.dirichlet(np.ones(n), (n, actions))
-    return _full(np.broadcast_to(np.arange(n), prob.shape).copy(), prob, rng.random((n, actions)), discount)
+    return from_successors(np.broadcast_to(np.arange(n), prob.shape).copy(), prob, rng.random((n, actions)), discount)
 
 
 def maze(side=300, discount=0.999, seed=0):
@@ -65,7 +65,7 @@ def maze(side=300, discount=0.999, seed=0):
     nxt = np.stack([np.stack([moves[a], moves[a - 1], moves[(a + 1) % 4]], 1) for a in range(4)], 1)
     r = -np.ones((n, 4))
     nxt[goal], r[goal] = goal, 0
-    return _full(nxt, np.array([0.8, 0.1, 0.1]), r, discount)
+    return from_successors(nxt, np.array([0.8, 0.1, 0.1]), r, discount)
 
 
 def tandem(cap=200, discount=0.999):
@@ -79,7 +79,7 @@ def tandem(cap=200, discount=0.999):
     rates = [(a, b) for a in (0.2, 0.35) for b in (0.2, 0.35)]
     prob = np.array([[0.28, a, b, 0.72 - a - b] for a, b in rates])
     r = -(i + 1.5 * j)[:, None] / 100 - np.array([0, 0.3, 0.3, 0.6])
-    return _full(np.repeat(to[:, None], 4, 1), prob[None], r, discount)
+    return from_successors(np.repeat(to[:, None], 4, 1), prob[None], r, discount)
 
 
 def inventory(cap=1000, max_order=150, mean=20, discount=0.995):
@@ -118,7 +118,7 @@ def replacement(n=200_000, discount=0.9995):
     keep = np.minimum(s[:, None] + np.arange(3), n - 1)
     nxt = np.stack([keep, np.broadcast_to(np.arange(3), keep.shape)], 1)
     r = np.stack([-s / 1000, np.full(n, -100.0)], 1)
-    return _full(nxt, np.array([0.35, 0.6, 0.05]), r, discount)
+    return from_successors(nxt, np.array([0.35, 0.6, 0.05]), r, discount)
 
 
 def epidemic(n=5000, discount=0.99):
@@ -129,7 +129,7 @@ def epidemic(n=5000, discount=0.99):
     nxt = np.clip(np.rint((n - s) * p).astype(int) + np.arange(-50, 51), 0, n)
     prob = binom.pmf(nxt, n - s, p) + 1e-300
     prob /= prob.sum(2, keepdims=True)
-    return _full(nxt, prob, (-10 * s / n - 0.04 * level**2)[..., 0], discount)
+    return from_successors(nxt, prob, (-10 * s / n - 0.04 * level**2)[..., 0], discount)
 
 
 def shuffled(m, seed=0):
@@ -155,7 +155,7 @@ def fishery(stock=1500, quotas=30, weathers=7, discount=0.97, seed=0):
     nxt = (below[..., None, None] + np.arange(2)[:, None]) * weathers + np.arange(weathers)
     prob = np.stack([1 - above, above], -1)[..., None] * change[weather, None, None]
     shape = (len(x), quotas, -1)
-    return _full(nxt.reshape(shape), prob.reshape(shape), np.sqrt(catch), discount)
+    return from_successors(nxt.reshape(shape), prob.reshape(shape), np.sqrt(catch), discount)
 
 
 def routing(cap=35, discount=0.995):
@@ -167,7 +167,7 @@ def routing(cap=35, discount=0.995):
     joined = [np.where(length < cap, s + stride, s) for length, stride in zip(lengths, strides, strict=True)]
     nxt = np.stack([np.stack([arrival, *served], 1) for arrival in [*joined, s]], 1)
     r = -sum(lengths)[:, None] / 50 - 4.0 * (nxt[..., 0] == s[:, None])
-    return _full(nxt, np.array([0.48, 0.26, 0.17, 0.09]), r, discount)
+    return from_successors(nxt, np.array([0.48, 0.26, 0.17, 0.09]), r, discount)
 
 
 # `auto` was never tuned on these two.

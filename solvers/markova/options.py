@@ -1,12 +1,28 @@
 """The base of every set of options. An option is declared once: its check, schema and manual entry follow."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Discriminator, StrictInt, Tag
+from pydantic import BaseModel, ConfigDict, Discriminator, StrictInt, Tag, model_validator
+
+from markova.errors import Faults
 
 
 class Options(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
+
+
+class CheckedOptions(Options):
+    """Options of which some do not go together."""
+
+    @model_validator(mode="after")
+    def _refuse_conflicts(self) -> Self:
+        faults = Faults()
+        self._find_conflicts(faults)
+        faults.raise_any()
+        return self
+
+    def _find_conflicts(self, faults: Faults) -> None:
+        raise NotImplementedError
 
 
 def _map_or_single(message: str) -> Discriminator:

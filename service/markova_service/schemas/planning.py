@@ -79,6 +79,8 @@ class PlanResult(Options):
     """With a horizon, one list for each decision."""
     q_values: QValues | None = None
     iterates: Iterates | None = None
+    occupancy: list[float] | None = None
+    """The long-run share of time in each state under the policy, from `start` and again after every ending."""
 
 
 class SolveResult(PlanResult):
@@ -89,6 +91,8 @@ class SolveResult(PlanResult):
     """In no state does the policy lose more than this against the optimum."""
     policy_by_stage: list[list[Action]] | None = None
     """With a horizon, one list for each decision."""
+    action_gaps: list[Number] | None = None
+    """How much worse each state's next best action is. It is `Infinity` where there is no other."""
     rule: Rule | None = None
     """From a template, where the policy follows a simple rule."""
     rule_by_stage: list[Rule | None] | None = None

@@ -139,7 +139,7 @@ def under_policy(dynamics: Dynamics, pair_probability: Floats) -> Dynamics:
 
 def copy_rows(dynamics: Dynamics, rows: Indices, node: Indices | None = None) -> tuple[Indices, Indices, Floats]:
     """These rows laid end to end, as `first_entry`, `successor` and `probability`. `node` renumbers the states."""
-    first = offsets(dynamics.first_entry[rows + 1] - dynamics.first_entry[rows])
+    first = _laid_out(dynamics.first_entry, rows)
     successor, probability = np.empty(first[-1], np.uint32), np.empty(first[-1])
     node = np.arange(dynamics.n_states, dtype=np.uint32) if node is None else node
     in_parallel(_copy_rows, first, dynamics, rows, node, first, successor, probability)
@@ -148,10 +148,18 @@ def copy_rows(dynamics: Dynamics, rows: Indices, node: Indices | None = None) ->
 
 def renumbered(dynamics: Dynamics, pairs: Integers, first_pair: Indices, node: Indices) -> Dynamics:
     """Dynamics of just these pairs, in this order, in which state s has become `node[s]`."""
-    rows, row = dynamics.row[pairs], np.arange(len(pairs), dtype=np.uint32)
+    rows, row = dynamics.row.take(pairs), np.arange(len(pairs), dtype=np.uint32)
     if dynamics.shared:
         rows, row = np.arange(len(dynamics.first_entry) - 1, dtype=np.uint32), rows
-    return Dynamics(first_pair, dynamics.reward[pairs], row, *copy_rows(dynamics, rows, node), *dynamics[-3:])
+    return Dynamics(first_pair, dynamics.reward.take(pairs), row, *copy_rows(dynamics, rows, node), *dynamics[-3:])
+
+
+@kernel(allocates=True)
+def _laid_out(first_entry: Indices, rows: Indices) -> Indices:
+    first = np.zeros(len(rows) + 1, np.uint32)
+    for i in range(len(rows)):
+        first[i + 1] = first[i] + (first_entry[rows[i] + 1] - first_entry[rows[i]])
+    return first
 
 
 @kernel()

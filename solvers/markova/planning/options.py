@@ -1,11 +1,11 @@
 """What can be asked of the planner."""
 
-from typing import Literal, Self
+from typing import Literal
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from markova.errors import Faults
-from markova.options import Options, PolicyOption, StateValuesOption
+from markova.options import CheckedOptions, PolicyOption, StateValuesOption
 
 Criterion = Literal["discounted", "finite_horizon", "total", "average"]
 SolveMethod = Literal[
@@ -18,7 +18,7 @@ SolveMethod = Literal[
     "backward_induction",
 ]
 EvaluateMethod = Literal["auto", "linear_system", "iteration"]
-Extra = Literal["q_values", "iterates"]
+Extra = Literal["q_values", "iterates", "action_gaps", "occupancy"]
 
 APPLIES_TO: dict[str, tuple[Criterion, ...]] = {
     "auto": ("discounted", "finite_horizon", "total", "average"),
@@ -33,7 +33,7 @@ APPLIES_TO: dict[str, tuple[Criterion, ...]] = {
 }
 
 
-class PlanOptions(Options):
+class PlanOptions(CheckedOptions):
     """What solving and evaluating share."""
 
     discount: float | None = Field(None, ge=0, le=1)
@@ -68,13 +68,6 @@ class PlanOptions(Options):
     def discount_factor(self) -> float:
         return 1.0 if self.discount is None else self.discount
 
-    @model_validator(mode="after")
-    def _refuse_conflicts(self) -> Self:
-        faults = Faults()
-        self._find_conflicts(faults)
-        faults.raise_any()
-        return self
-
     def _find_conflicts(self, faults: Faults) -> None:
         criterion = self.criterion
         if self.discount is None and criterion == "discounted":
@@ -89,6 +82,8 @@ class PlanOptions(Options):
             faults.add(("initial_values",), "A horizon is solved backwards from its end. Use final_values.")
         if self.initial_values is not None and (self.method == "linear_system" or self.average):
             faults.add(("initial_values",), "This method does not start from values, so it takes no initial_values.")
+        if "occupancy" in self.include and self.horizon is not None:
+            faults.add(("include",), "occupancy is a long-run share, so it does not apply to a horizon.")
         if "iterates" in self.include and self.horizon is not None:
             faults.add(("include",), "With a horizon the iterates are values_by_stage, which is always returned.")
         elif "iterates" in self.include and self.method == "auto":
@@ -125,6 +120,8 @@ class EvaluateOptions(PlanOptions):
 
     def _find_conflicts(self, faults: Faults) -> None:
         super()._find_conflicts(faults)
+        if "action_gaps" in self.include:
+            faults.add(("include",), "action_gaps compares with the best action, so it needs a solve. Use q_values.")
         if (self.policy is None) == (self.policy_by_stage is None):
             faults.add(("policy",), "Give the policy to evaluate, as either policy or policy_by_stage.")
         if self.policy_by_stage is not None and len(self.policy_by_stage) != self.horizon:

@@ -4,9 +4,10 @@ import numpy as np
 
 from markova.model import Model
 from markova.model.mdp import Reading
-from markova.planning.dynamics import dynamics_of
+from markova.planning.dynamics import NONE, dynamics_of
+from markova.planning.occupancy import occupancy
 from markova.planning.options import PlanOptions, SolveOptions
-from markova.planning.rows import pair_expectations, q_from
+from markova.planning.rows import maxima, pair_expectations, q_from
 from markova.planning.run import Answer, Run
 from markova.planning.solution import Iterates, QValues, Solution
 from markova.planning.textbook import Lesson
@@ -45,6 +46,11 @@ def present(model: Model, options: PlanOptions, run: Run, answer: Answer, lesson
         solution.values_by_stage = amounts(answer.values_by_stage)
         solution.policy_by_stage = actions(answer.choice_by_stage) if solving else None
     _add_rules(model, solution)
+    if "action_gaps" in options.include:
+        solution.action_gaps = _action_gaps(model, _q_values(model, options, answer), answer.choice)
+    if "occupancy" in options.include and lesson is not None:
+        solution.occupancy = occupancy(model, lesson.dynamics, answer.choice, run.interrupted)
+        solution.status = "budget_reached" if run.stopped else solution.status
     if "q_values" in options.include:
         q = _q_values(model, options, answer)
         solution.q_values = QValues(model.states[model.state], model.actions[model.action], model.signed(q))
@@ -66,6 +72,15 @@ def _add_rules(model: Model, solution: Solution) -> None:
         readings = [model.read(policy) or Reading() for policy in solution.policy_by_stage]
         solution.rule_by_stage = [reading.rule for reading in readings]
     solution.warnings = sorted({reading.warning for reading in readings if reading.warning}) or None
+
+
+def _action_gaps(model: Model, q: Floats, choice: Integers) -> Floats:
+    dynamics, chosen = model.derived(dynamics_of), choice[choice != NONE]
+    best, others = maxima(dynamics, q), q.copy()
+    others[chosen] = -np.inf
+    next_best = maxima(dynamics, others)
+    gaps = np.subtract(best, next_best, out=np.zeros(len(best)), where=best != next_best)
+    return np.where(np.diff(dynamics.first_pair) > 1, gaps, np.inf)[: model.n_states]
 
 
 def _q_values(model: Model, options: PlanOptions, answer: Answer) -> Floats:

@@ -25,6 +25,7 @@ class Answer(NamedTuple):
     bias: Floats | None = None
     values_by_stage: Floats | None = None
     choice_by_stage: Integers | None = None
+    cut_short: bool = False  # in a part that the error bound does not cover
     good: Flags | None = None  # with no discount, all the pairs that the loss bound covers
 
 
@@ -35,7 +36,7 @@ class Run:
         self._deadline = self._began + (options.max_seconds or inf)
         self._rows: list[tuple[int, float, float]] = []
         self._stride = 1
-        self._stopped = False
+        self.stopped = False
         self.iterations = 0
 
     def aside(self) -> "Run":
@@ -50,9 +51,9 @@ class Run:
 
     def interrupted(self) -> bool:
         """Whether time is up, or the caller has lost interest."""
-        if not self._stopped:
-            self._stopped = time.perf_counter() > self._deadline or bool(self._should_stop and self._should_stop())
-        return self._stopped
+        if not self.stopped:
+            self.stopped = time.perf_counter() > self._deadline or bool(self._should_stop and self._should_stop())
+        return self.stopped
 
     def exhausted(self) -> bool:
         return self.iterations >= (self._options.max_iterations or inf) or self.interrupted()
@@ -76,6 +77,8 @@ class Run:
         return best
 
     def status(self, answer: Answer) -> Status:
+        if answer.cut_short:
+            return "budget_reached"
         return "converged" if self.accepts(answer) else "budget_reached" if self.exhausted() else "precision_limit"
 
     def trace(self, answer: Answer) -> Trace:

@@ -64,3 +64,5 @@ class Solution:
     warnings: list[str] | None = None
     q_values: QValues | None = None
     iterates: Iterates | None = None
+    action_gaps: Floats | None = None  # how much worse the next best action is; infinite where there is none
+    occupancy: Floats | None = None

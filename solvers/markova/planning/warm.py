@@ -14,12 +14,12 @@ from markova.planning.search.order import stranded
 
 def warm_up() -> None:
     """Solves small models that between them take every compiled path."""
-    n, n_actions = 200, 51
-    state, action, side = (axis.ravel() for axis in np.indices((n, n_actions, 2)))
+    n, n_actions = 200, 21
+    state, action, side = (axis.ravel() for axis in np.indices((n, n_actions, 5)))
     # A walk round a ring mixes slowly, and its jumps share rows.
-    ring = {"state": state, "action": action, "next_state": (state + action + 2 * side - 1) % n}
-    ring |= {"probability": side / 2 + 0.25, "reward": state / n - 100 * action}
-    solve(from_table(ring), discount=0.9999)
+    ring = {"state": state, "action": action, "next_state": (state + action + side - 2) % n}
+    ring |= {"probability": side / 20 + 0.1, "reward": state / n - 100 * action}
+    solve(from_table(ring), discount=0.9999, include=["occupancy"])
 
     dense = from_arrays(np.full((40, 4, 40), 1 / 40), rewards=np.eye(40, 4), axes="state,action,next_state")
     solve(dense, horizon=2)

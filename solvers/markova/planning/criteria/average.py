@@ -40,7 +40,9 @@ def solve(dynamics: Dynamics, run: Run) -> Answer:
     allowed = gains.shortfall <= tie if unichain else conserving | components.inside
     bias, choice = _best_bias(graph, allowed, loops, best.values, gains.potential, run)
     loss_bound = best.loss_bound + 2 * doubt + tie
-    return Answer(best.values, choice, best.error_bound + doubt, loss_bound, best.size, bias, bias)
+    return Answer(
+        best.values, choice, best.error_bound + doubt, loss_bound, best.size, bias, bias, cut_short=run.stopped
+    )
 
 
 def _merged(gains: Gains) -> tuple[Floats, float]:

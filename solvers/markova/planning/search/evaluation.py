@@ -122,7 +122,7 @@ class Evaluator:
         correction: Callable[[Floats], Floats],
         most: int,
     ) -> tuple[Guess, bool]:
-        """Solves multiply(x) = b. Its own residual only hints at the true one, which is checked when that looks done."""
+        """Solves multiply(x) = b. Its residual only hints at the true one, which is checked once it looks done."""
         best, size, x = start, float(abs(b).max()), np.zeros(len(b))
         if not 0 < size < np.inf:
             return best, True

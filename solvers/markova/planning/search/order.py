@@ -81,7 +81,7 @@ def flow_order(chain: Chain, values: Floats) -> Indices:
         else:
             while level[seed] == placed:
                 seed, unplaced = unplaced, unplaced + 1
-            state = _on_a_cycle(chain, seed, walked)
+            state = _on_a_cycle(chain, to_int(seed), walked)
         if level[state] == placed:
             continue
         order[count], level[state] = state, placed

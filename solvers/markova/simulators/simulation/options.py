@@ -1,15 +1,15 @@
 """What can be asked of a simulation."""
 
-from typing import Literal, Self
+from typing import Literal
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from markova.errors import Faults
-from markova.options import Options, PolicyOption, StateValuesOption
+from markova.options import CheckedOptions, PolicyOption, StateValuesOption
 from markova.simulators.catalogue import Probability
 
 
-class SimulateOptions(Options):
+class SimulateOptions(CheckedOptions):
     policy: PolicyOption | None = None
     """`uniform`, or a map from state to an action or to a map of action probabilities."""
     policy_by_stage: list[PolicyOption] | None = Field(None, min_length=1)
@@ -31,13 +31,6 @@ class SimulateOptions(Options):
     """The most rows in `steps`."""
     max_seconds: float | None = Field(None, gt=0)
     """Stops after about this long, with the episodes that are complete."""
-
-    @model_validator(mode="after")
-    def _refuse_conflicts(self) -> Self:
-        faults = Faults()
-        self._find_conflicts(faults)
-        faults.raise_any()
-        return self
 
     def _find_conflicts(self, faults: Faults) -> None:
         if (self.policy is None) == (self.policy_by_stage is None):

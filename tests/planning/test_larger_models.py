@@ -1,0 +1,181 @@
+"""Models large enough for each of auto's means, against closed forms and a plain policy iteration in SciPy."""
+
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from scipy import sparse
+from scipy.sparse.linalg import spsolve
+
+import markova
+from benchmarks import families
+from benchmarks.planners import build
+from markova.planning import SolveOptions, plan
+from tests.model.test_building import rows
+
+
+def ring(n=600, discount=0.9995):
+    """Deterministic, and so periodic under every policy."""
+    ahead = (np.arange(n)[:, None, None] + np.array([[1], [3]])) % n
+    return families.from_successors(ahead, np.ones(1), np.random.default_rng(0).random((n, 2)), discount)
+
+
+MODELS = {
+    "garnet": lambda: families.garnet(400, 6, 8),
+    "sparse garnet": lambda: families.garnet(500, 3, 2, 0.9999, seed=1),
+    "dense": lambda: families.dense(150, 12),
+    "maze": lambda: families.maze(40),
+    "tandem": lambda: families.tandem(30),
+    "inventory": lambda: families.inventory(200, 40, 6),
+    "savings": lambda: families.savings(50, 5),
+    "replacement": lambda: families.replacement(6000),
+    "epidemic": lambda: families.epidemic(400),
+    "ring": ring,
+}
+
+
+def policy_values(family, pairs, discount):
+    return spsolve((sparse.eye(family.n) - discount * family.P[pairs]).tocsc(), family.r[pairs])
+
+
+def optimal_values(family, discount):
+    values = np.zeros(family.n)
+    while True:
+        q = family.r + discount * (family.P @ values)
+        last, values = values, policy_values(family, np.lexsort((-q, family.state))[family.first[:-1]], discount)
+        if abs(values - last).max() < 1e-9:
+            return values
+
+
+def pairs_of(family, solution):
+    return np.nonzero(family.action == solution.policy[family.state])[0]
+
+
+@pytest.fixture(scope="module", params=MODELS)
+def family(request):
+    return families.shuffled(MODELS[request.param]())
+
+
+def test_discounted_bounds_hold_at_every_budget(family):
+    model, best = build(family), optimal_values(family, family.discount)
+    for options in [{}, {"method": "policy_iteration"}, *({"max_iterations": budget} for budget in (1, 3, 7))]:
+        solution = markova.solve(model, discount=family.discount, **options)
+        assert solution.status == "converged" or "max_iterations" in options
+        assert abs(solution.values - best).max() <= solution.error_bound + 1e-8
+        attained = policy_values(family, pairs_of(family, solution), family.discount)
+        assert (best - attained).max() <= solution.policy_loss_bound + 1e-8
+
+
+def test_skipping_rows_changes_no_stage(family):
+    solution, values = markova.solve(build(family), horizon=30), np.zeros(family.n)
+    for stage in reversed(solution.values_by_stage):
+        values = np.maximum.reduceat(family.r + family.P @ values, family.first[:-1])
+        assert abs(stage - values).max() <= solution.error_bound + 1e-10
+
+
+def test_gain_and_bias_solve_the_optimality_equations(family):
+    solution = markova.solve(build(family), average=True, include=["occupancy"])
+    gain, bias, chosen = solution.values, solution.bias, pairs_of(family, solution)
+    gain_change = family.P @ gain - gain[family.state]
+    excess = family.r + family.P @ bias - (gain + bias)[family.state]
+    assert solution.status == "converged"
+    assert gain_change.max() < 1e-9
+    assert excess[gain_change > -1e-9].max() < 1e-6
+    assert abs(excess[chosen]).max() < 1e-6
+    assert solution.occupancy @ bias == pytest.approx(0, abs=1e-4)
+    assert solution.occupancy @ family.r[chosen] == pytest.approx(gain.mean(), abs=1e-6)
+
+
+def test_ending_by_chance_is_discounting(family):
+    moves = family.P.tocoo()
+    pair = np.concatenate([moves.row, np.arange(len(family.r))])
+    columns = {
+        "state": family.state[pair],
+        "action": family.action[pair],
+        "next_state": np.concatenate([moves.col, family.state]),
+        "probability": np.concatenate([family.discount * moves.data, np.full(len(family.r), 1 - family.discount)]),
+        "reward": family.r[pair],
+        "terminated": np.arange(len(pair)) >= moves.nnz,
+    }
+    solution = markova.solve(markova.from_table(columns), discount=1)
+    assert solution.status == "converged"
+    assert abs(solution.values - optimal_values(family, family.discount)).max() <= solution.error_bound + 1e-7
+
+
+def test_a_long_walk_lasts_as_long_as_the_closed_form_says():
+    n, inner = 20_000, np.arange(1, 20_000)
+    walk = {"state": inner.repeat(3), "action": np.tile([0, 1, 1], n - 1), "reward": np.tile([0, 1, 1], n - 1)}
+    walk |= {"next_state": (inner[:, None] + [0, -1, 1]).ravel(), "probability": np.tile([1, 0.5, 0.5], n - 1)}
+    solution = markova.solve(markova.from_table(walk, terminal_states=[0, n]), discount=1)
+    assert solution.status == "converged"
+    assert abs(solution.values[1:-1] - inner * (n - inner)).max() <= solution.error_bound
+    assert set(solution.policy[1:-1]) == {1}
+
+
+@pytest.mark.parametrize("chance", [2.0**-20, 2.0**-33, 2.0**-45])
+def test_time_to_a_very_rare_failure(chance):
+    outcomes = rows(("a", 0, "b", 1 - chance, 1), ("a", 0, "a", chance, 1, True), ("b", 0, "a", 1, 1))
+    solution = markova.solve(markova.from_table(outcomes), discount=1)
+    assert solution.status == "converged"
+    assert abs(solution.values[0] - (2 / chance - 1)) <= solution.error_bound
+
+
+def test_a_discount_of_nearly_one_still_converges():
+    solution = markova.solve(markova.from_table(rows((0, 0, 0, 1, 1), (1, 0, 1, 1, -3))), discount=1 - 2.0**-40)
+    assert solution.status == "converged"
+    assert abs(solution.values - [2.0**40, -3 * 2.0**40]).max() <= solution.error_bound
+
+
+def test_shortest_paths_in_a_maze_with_pockets():
+    family = families.maze(60)
+    solution = markova.solve(build(family), discount=1)
+    # A state that may fail to reach the goal keeps paying, which a discount of nearly 1 shows.
+    reaches_goal = policy_values(family, pairs_of(family, solution), 1 - 1e-9) > -1e4
+    assert not reaches_goal.all()
+    assert solution.status == "converged"
+    assert np.array_equal(np.isfinite(solution.values), reaches_goal)
+    values = np.where(reaches_goal, solution.values, -1e9)
+    best = np.maximum.reduceat(family.r + family.P @ values, family.first[:-1])
+    assert abs(best - values)[reaches_goal].max() < 1e-7
+    assert best[~reaches_goal].max() < -1e7
+
+
+@pytest.mark.parametrize(("loss", "refused"), [(-1, True), (-0.5, True), (-3, False)])
+def test_a_gamble_between_infinities_is_refused_unless_it_loses(loss, refused):
+    loops = [("mine", 0, "mine", 1, 1), ("trap", 0, "trap", 1, loss)]
+    choices = [("fork", "bet", "mine", 0.5, 0), ("fork", "bet", "trap", 0.5, 0), ("fork", "quit", "fork", 1, 2, True)]
+    model = markova.from_table(rows(*loops, *choices))
+    if refused:
+        with pytest.raises(markova.InvalidInput, match="'fork'"):
+            markova.solve(model, discount=1)
+    else:
+        assert markova.solve(model, discount=1).values.tolist() == [np.inf, -np.inf, 2]
+
+
+def test_value_iteration_is_refused_where_it_settles_on_what_no_policy_earns():
+    outcomes = rows(("s", "stay", "s", 1, 0), ("s", "grab", "t", 1, 1), ("t", "pay", "t", 1, -2, True))
+    with pytest.raises(markova.InvalidInput, match="'s'"):
+        markova.solve(markova.from_table(outcomes), discount=1, method="value_iteration")
+
+
+@pytest.mark.parametrize("criterion", [{"discount": 0.9999}, {"discount": 1}, {"average": True}, {"horizon": 500}])
+def test_a_run_that_is_told_to_stop_says_so(criterion):
+    solution = plan(build(families.maze(60)), SolveOptions(**criterion), should_stop=lambda: True)
+    assert solution.status == "budget_reached"
+
+
+def test_max_seconds_ends_a_hopeless_run():
+    model, began = markova.from_table(rows((0, 0, 0, 1, 1), (1, 0, 1, 1, 0))), time.monotonic()
+    solution = markova.solve(model, discount=1 - 1e-9, method="value_iteration", max_seconds=0.05)
+    assert solution.status == "budget_reached"
+    assert time.monotonic() - began < 30
+
+
+def test_threads_may_share_a_model_large_enough_to_be_split_between_cores():
+    family = families.garnet(30_000, 4, 8)
+    model = build(family)
+    with ThreadPoolExecutor(4) as pool:
+        first, *others = pool.map(lambda _: markova.solve(model, discount=family.discount).values, range(4))
+    assert abs(family.backup(first) - first).max() <= 2e-6
+    assert all(np.array_equal(first, values) for values in others)

@@ -1,0 +1,113 @@
+"""The operators and the named methods, against arithmetic on Puterman's two states (1994, section 3.1)."""
+
+import numpy as np
+import pytest
+
+import markova
+from tests.model.test_building import rows
+
+OUTCOMES = [
+    ("s1", "a11", "s1", 0.5, 5),
+    ("s1", "a11", "s2", 0.5, 5),
+    ("s1", "a12", "s2", 1, 10),
+    ("s2", "a21", "s2", 1, -1),
+]
+MODEL = markova.from_table(rows(*OUTCOMES))
+MIX = {"s1": {"a11": 0.25, "a12": 0.75}, "s2": "a21"}
+
+
+def iterates(method, **options):
+    return markova.solve(MODEL, method=method, include=["iterates"], **{"discount": 0.5} | options).iterates
+
+
+def test_the_operators():
+    assert markova.q_from_v(MODEL, [40, 0], 0.5).tolist() == [15, 10, -1]
+    assert markova.bellman_v(MODEL, [40, 0], 0.5).tolist() == [15, -1]
+    assert markova.bellman_v(MODEL, [40, 0], 0.5, MIX).tolist() == [11.25, -1]
+    assert markova.bellman_q(MODEL, [8, 4, 2], 0.5).tolist() == [7.5, 11, 0]
+    assert markova.bellman_q(MODEL, [8, 4, 2], 0.5, MIX).tolist() == [6.75, 11, 0]
+    assert markova.greedy_v(MODEL, [0, 0], 0.5) == {"s1": "a12", "s2": "a21"}
+    assert markova.greedy_q(MODEL, [0.3, 0.1 + 0.2, 0]) == {"s1": "a11", "s2": "a21"}
+
+
+def test_with_costs_the_operators_take_the_least():
+    model = markova.from_table(rows(*OUTCOMES, amount="cost"))
+    assert markova.bellman_v(model, [40, 0], 0.5).tolist() == [10, -1]
+    assert markova.greedy_v(model, [40, 0], 0.5)["s1"] == "a12"
+
+
+def test_value_iteration_applies_the_operator():
+    assert np.array(iterates("value_iteration").values[:2]).tolist() == [[10, -1], [9.5, -1.5]]
+
+
+def test_q_iteration_applies_the_operator_on_q():
+    assert np.array(iterates("q_iteration").q_values[:2]).tolist() == [[5, 10, -1], [7.25, 9.5, -1.5]]
+
+
+@pytest.mark.parametrize("method", ["policy_iteration", "q_policy_iteration"])
+def test_policy_iteration_follows_putermans_example(method):
+    shown = iterates(method, discount=0.95, initial_policy={"s1": "a12", "s2": "a21"})
+    assert np.array(shown.values) == pytest.approx(np.array([[-9, -20], [-60 / 7, -20]]))
+    assert [policy[0] for policy in shown.policy] == ["a11", "a11"]
+    assert shown.q_values is None or shown.q_values[0] == pytest.approx([-8.775, -9, -20])
+
+
+def test_modified_policy_iteration_sweeps_as_often_as_told():
+    shown = iterates("modified_policy_iteration", evaluation_sweeps=1, initial_policy={"s1": "a11", "s2": "a21"})
+    assert shown.values[0].tolist() == [6, -1.5]
+
+
+@pytest.mark.parametrize("start", [{"initial_policy": MIX}, {"initial_values": {"s1": -1e9}}])
+def test_auto_ends_at_the_optimum_from_any_start(start):
+    assert markova.solve(MODEL, discount=0.95, **start).values == pytest.approx([-60 / 7, -20])
+
+
+def test_a_long_run_keeps_a_short_trace():
+    model = markova.from_table(rows((0, 0, 0, 1, 1), (1, 0, 1, 1, 0)))
+    solution = markova.solve(model, discount=0.999, method="value_iteration")
+    assert solution.status == "converged"
+    assert solution.trace.iteration[-1] == solution.iterations > 10_000
+    assert 250 <= len(solution.trace.iteration) <= 500
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"discount": 0.9, "average": True},
+        {"horizon": 2, "method": "value_iteration"},
+        {"discount": 0.9, "final_values": 1},
+        {"discount": 0.9, "include": ["iterates"]},
+        {"discount": 0.9, "method": "value_iteration", "initial_policy": MIX},
+        {"discount": 1, "method": "policy_iteration"},
+        {"horizon": 2, "include": ["occupancy"]},
+    ],
+)
+def test_options_that_do_not_go_together_are_refused(options):
+    with pytest.raises(ValueError, match="validation error"):
+        markova.solve(MODEL, **options)
+
+
+def test_action_gaps():
+    solution = markova.solve(MODEL, discount=0.95, include=["action_gaps"])
+    assert solution.action_gaps == pytest.approx([9 - 60 / 7, np.inf])
+
+
+def test_occupancy_counts_restarts_and_splits_between_closed_classes():
+    # An episode is one step in a and, on average, four in b.
+    episodes = markova.from_table(
+        rows(("a", 0, "b", 1, 0), ("b", 0, "b", 0.75, 0), ("b", 0, "c", 0.25, 0, True)), start="a"
+    )
+    assert markova.solve(episodes, discount=1, include=["occupancy"]).occupancy == pytest.approx([0.2, 0.8, 0])
+    fork = rows(
+        (0, 0, 0, 1 - 4e-6, 0),
+        (0, 0, 1, 1e-6, 0),
+        (0, 0, 2, 3e-6, 0),
+        (1, 0, 1, 1, 0),
+        (2, 0, 3, 1, 0),
+        (3, 0, 2, 1, 0),
+    )
+    shares = markova.evaluate(
+        markova.from_table(fork, start=0), "uniform", average=True, include=["occupancy"]
+    ).occupancy
+    assert shares == pytest.approx([0, 0.25, 0.375, 0.375], abs=1e-6)
