@@ -19,6 +19,10 @@ from markova_service.workers.supervisor import Supervisor
 
 
 def main() -> None:
+    if sys.argv[1:2] == ["solve"]:
+        from markova_service import solve_command  # its flags are the solvers' options, which are slow to import
+
+        solve_command.main(sys.argv[2:])
     parser = argparse.ArgumentParser("markova", description="Solves Markov decision processes over HTTP.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for title, action, purpose in [
@@ -30,6 +34,7 @@ def main() -> None:
         for name, field in Settings.model_fields.items():
             described = f"{field.description} (MARKOVA_{name.upper()}, default {field.default})".replace("%", "%%")
             command.add_argument(f"--{name.replace('_', '-')}", help=described, metavar="VALUE")
+    commands.add_parser("solve", help="solve the model in a file, without a server")
     commands.add_parser("openapi", help="print the OpenAPI document").set_defaults(run=print_openapi)
     flags = vars(parser.parse_args())
     run = flags.pop("run")

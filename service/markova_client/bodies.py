@@ -1,0 +1,127 @@
+"""From Python's values to request bodies: JSON, or a table in binary."""
+
+import json
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+JSON = "application/json"
+ARROW = "application/vnd.apache.arrow.stream"
+FILE_TYPES = {
+    ".csv": "text/csv",
+    ".tsv": "text/csv",
+    ".txt": "text/csv",
+    ".xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+    ".parquet": "application/vnd.apache.parquet",
+    ".arrows": ARROW,
+}
+COLUMNS = {"state", "action", "next_state", "probability", "reward", "cost", "noise_std", "terminated"}
+# Keyword arguments that belong to the model, and not to what is asked of it
+MODEL_FIELDS = ("terminal_states", "start", "normalize", "columns", "case_sensitive", "decimal", "charset", "sheet")
+# From this many rows, binary is the faster.
+BINARY_ROWS = 2000
+LONGEST_QUERY = 4000
+
+# A model in any of the API's forms, a list of rows, a file's path, or a data frame
+ModelLike = Any
+
+
+@dataclass(frozen=True)
+class Body:
+    content: bytes
+    media_type: str = JSON
+    query: dict[str, Any] = field(default_factory=dict)
+
+
+def as_json(value: Any) -> Body:
+    return Body(json.dumps(_with_plain_keys(value), default=_plain, separators=(",", ":")).encode())
+
+
+def model_of(model: ModelLike, options: Mapping[str, Any]) -> tuple[dict[str, Any] | Path, dict[str, Any]]:
+    """The model in one of the API's forms or as a file, and the options that go with it."""
+    own = {name: options[name] for name in MODEL_FIELDS if name in options}
+    if isinstance(model, str | os.PathLike):
+        path = Path(model)
+        return (json.loads(path.read_bytes()) | own, {}) if path.suffix.lower() == ".json" else (path, own)
+    if not isinstance(model, Mapping) or "next_state" in model:
+        model = {"transitions": model}
+    # In an array, NaN is how numpy says null.
+    amounts = {name: _with_nulls(model[name]) for name in ("rewards", "costs") if hasattr(model.get(name), "tolist")}
+    return {**model, **amounts, **own}, {}
+
+
+def as_file(model: dict[str, Any] | Path, options: dict[str, Any]) -> Body | None:
+    """None for a model that is better sent as JSON."""
+    if isinstance(model, Path):
+        if (media_type := FILE_TYPES.get(model.suffix.lower())) is None:
+            raise ValueError(f"The format of {model.name!r} is unknown. Use one of {', '.join(FILE_TYPES)} or .json.")
+        return Body(model.read_bytes(), media_type, _query(options))
+    options = {name: value for name, value in model.items() if name != "transitions"}
+    if "transitions" not in model or not options.keys() <= set(MODEL_FIELDS):
+        return None
+    if len(str(query := _query(options))) > LONGEST_QUERY or (content := _arrow(model["transitions"])) is None:
+        return None
+    return Body(content, ARROW, query)
+
+
+def _query(options: Mapping[str, Any]) -> dict[str, Any]:
+    def written(name: str, value: Any) -> Any:
+        if isinstance(value, Mapping):
+            return [f"{a}:{b}" for a, b in value.items()] if name == "columns" else as_json(value).content.decode()
+        return value if isinstance(value, str | int | None) else _plain(value)
+
+    return {name: written(name, value) for name, value in options.items()}
+
+
+def _arrow(table: Any) -> bytes | None:
+    """A data frame, or a large table of known columns that each have one type. JSON has the messages for the rest."""
+    if isinstance(table, list) and len(table) >= BINARY_ROWS and all(isinstance(row, Mapping) for row in table):
+        table = {name: [row.get(name) for row in table] for name in set().union(*table)}
+    is_large = isinstance(table, Mapping) and table.keys() <= COLUMNS and len(table.get("state", ())) >= BINARY_ROWS
+    if not (is_large or _is_frame(table)):
+        return None
+    import pyarrow as pa  # slow to import, and not needed for small models
+
+    try:
+        columns = pa.table(table)
+    except (pa.ArrowException, OverflowError):
+        return None
+    with pa.ipc.new_stream(sink := pa.BufferOutputStream(), columns.schema) as writer:
+        writer.write_table(columns)
+    return bytes(sink.getvalue())
+
+
+def _is_frame(value: Any) -> bool:
+    return hasattr(value, "__arrow_c_stream__") and hasattr(value, "columns")
+
+
+def _with_nulls(array: Any) -> Any:
+    cells = array.astype(object)
+    cells[array != array] = None
+    return cells
+
+
+def _with_plain_keys(value: Any) -> Any:
+    """`json` takes no numpy scalar as a key. Rows have none, and are many."""
+    if isinstance(value, Mapping):
+        return {
+            key.item() if hasattr(key, "item") else key: item if key == "transitions" else _with_plain_keys(item)
+            for key, item in value.items()
+        }
+    if isinstance(value, list) and value and isinstance(value[0], Mapping):
+        return list(map(_with_plain_keys, value))
+    return value
+
+
+def _plain(value: Any) -> Any:
+    if hasattr(value, "to_pydict"):
+        return value.to_pydict()
+    if _is_frame(value):
+        return {name: [None if cell != cell else cell for cell in value[name].to_list()] for name in value.columns}
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    if isinstance(value, list | tuple | set | frozenset | range):
+        return list(value)
+    raise TypeError(f"A {type(value).__name__} cannot be sent as JSON.")

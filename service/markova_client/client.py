@@ -1,0 +1,192 @@
+"""A method for each endpoint. Keyword arguments are the request's fields."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Self
+
+import httpx
+
+from markova_client import bodies
+from markova_client.bodies import MODEL_FIELDS, ModelLike, as_json
+from markova_client.errors import MarkovaError, Problem
+from markova_client.jobs import Job, batch_results
+from markova_client.results import Document, Label, Result
+from markova_client.transport import Transport, segment
+
+DEFAULT_URL = "http://127.0.0.1:8000"
+ASYNC = "respond-async"
+
+
+class Client:
+    """Keeps its connections open, and may be shared by threads.
+
+    `url` and `api_key` default to MARKOVA_URL and MARKOVA_API_KEY. Other arguments go to `httpx.Client`.
+    """
+
+    def __init__(
+        self, url: str | None = None, api_key: str | None = None, *, retries: int = 5, timeout: float = 600, **http: Any
+    ) -> None:
+        url, api_key = url or os.environ.get("MARKOVA_URL") or DEFAULT_URL, api_key or os.environ.get("MARKOVA_API_KEY")
+        session = httpx.Client(base_url=url, timeout=httpx.Timeout(timeout, connect=min(timeout, 10)), **http)
+        if api_key:
+            session.headers["Authorization"] = f"Bearer {api_key}"
+        self._transport = Transport(session, retries)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._transport.http.close()
+
+    # Planning and learning
+
+    def solve(self, model: ModelLike, **options: Any) -> Result:
+        return Result(self._ask("/v1/solve", model, options))
+
+    def evaluate(self, model: ModelLike, **options: Any) -> Result:
+        return Result(self._ask("/v1/evaluate", model, options))
+
+    def simulate(self, model: ModelLike, **options: Any) -> Document:
+        return self._ask("/v1/simulate", model, options)
+
+    def solve_batch(
+        self, requests: Iterable[Mapping[str, Any]], *, idempotency_key: str | None = None
+    ) -> list[Result | Problem]:
+        """Each request has a `model` and its options. A refused one gives a `Problem`, which is not raised."""
+        return batch_results(self._batch(requests, idempotency_key))
+
+    def learn(self, model: ModelLike, *, progress: bool | None = None, **options: Any) -> Result:
+        """Starts the job, and waits for its result."""
+        return self.start_learning(model, **options).result(progress=progress)
+
+    # Jobs
+
+    def start_learning(self, model: ModelLike, **options: Any) -> Job:
+        return self.job(self._ask("/v1/learn", model, options, ASYNC)["id"])
+
+    def start_solving(self, model: ModelLike, **options: Any) -> Job:
+        return self.job(self._ask("/v1/solve", model, options, ASYNC)["id"])
+
+    def start_evaluating(self, model: ModelLike, **options: Any) -> Job:
+        return self.job(self._ask("/v1/evaluate", model, options, ASYNC)["id"])
+
+    def start_batch(self, requests: Iterable[Mapping[str, Any]], *, idempotency_key: str | None = None) -> Job:
+        return self.job(self._batch(requests, idempotency_key, ASYNC)["id"])
+
+    def job(self, job_id: str) -> Job:
+        return Job(self._transport, job_id)
+
+    def jobs(self, status: str | None = None) -> Iterator[Document]:
+        return self._transport.pages("/v1/jobs", status=status)
+
+    # Stored policies
+
+    def act(self, name: str, state: Any, *, version: int | None = None, stage: int | None = None) -> Label | None:
+        return self.act_many(name, [state], version=version, stage=stage)[0]
+
+    def act_many(
+        self, name: str, states: Iterable[Any], *, version: int | None = None, stage: int | None = None
+    ) -> list[Label | None]:
+        listed = states if hasattr(states, "tolist") else list(states)
+        body = as_json({"states": listed, "version": version, "stage": stage})
+        actions: list[Label | None] = self._transport.post(f"/v1/policies/{segment(name)}/act", body)["actions"]
+        return actions
+
+    def policy(self, name: str, version: int | None = None) -> Document:
+        """Its description, with `policy`, `policy_by_stage` or `function`. Map keys are states written as strings."""
+        exported: Document = self._transport.get(f"/v1/policies/{segment(name)}", version=version)
+        return exported
+
+    def policy_csv(self, name: str, version: int | None = None) -> str:
+        path = f"/v1/policies/{segment(name)}"
+        return self._transport.send("GET", path, {"Accept": "text/csv"}, {"version": version}).text
+
+    def policies(self) -> Iterator[Document]:
+        return self._transport.pages("/v1/policies")
+
+    def policy_versions(self, name: str) -> Iterator[Document]:
+        return self._transport.pages(f"/v1/policies/{segment(name)}/versions")
+
+    def delete_policy(self, name: str, version: int | None = None) -> None:
+        """Without a version, all of them."""
+        self._transport.send("DELETE", f"/v1/policies/{segment(name)}", query={"version": version})
+
+    # Stored and built-in models
+
+    def store_model(self, model: ModelLike, *, idempotency_key: str | None = None, **options: Any) -> dict[str, str]:
+        """Gives `{"id": …}`, which stands for the model in any call."""
+        if unknown := options.keys() - set(MODEL_FIELDS):
+            raise TypeError(f"A model has no option {min(unknown)!r}. It takes {', '.join(MODEL_FIELDS)}.")
+        form, own = bodies.model_of(model, options)
+        return self._store(bodies.as_file(form, own) or as_json(form), idempotency_key)
+
+    def model(self, model_id: str) -> Document:
+        summary: Document = self._transport.get(f"/v1/models/{segment(model_id)}")
+        return summary
+
+    def models(self) -> Iterator[Document]:
+        return self._transport.pages("/v1/models")
+
+    def delete_model(self, model_id: str) -> None:
+        self._transport.send("DELETE", f"/v1/models/{segment(model_id)}")
+
+    def builtins(self) -> Document:
+        offers: Document = self._transport.get("/v1/builtins")
+        return offers
+
+    def is_alive(self) -> bool:
+        return self._answers("/healthz")
+
+    def is_ready(self) -> bool:
+        return self._answers("/readyz")
+
+    def _answers(self, path: str) -> bool:
+        with suppress(httpx.TransportError):
+            return self._transport.http.get(path).is_success
+        return False
+
+    def _store(self, body: bodies.Body, key: str | None = None) -> dict[str, str]:
+        return {"id": self._transport.post("/v1/models", body, writes=True, key=key)["id"]}
+
+    def _ask(self, path: str, model: ModelLike, options: dict[str, Any], prefer: str = "") -> Document:
+        key = options.pop("idempotency_key", None)
+        form, own = bodies.model_of(model, options)
+        # lambda_ stands for lambda, which Python keeps for itself.
+        fields = {name.removesuffix("_"): value for name, value in options.items() if name not in MODEL_FIELDS}
+
+        def post(body: bodies.Body) -> Document:
+            writes = bool(prefer or fields.get("save_as"))
+            answer: Document = self._transport.post(path, body, writes=writes, key=key, prefer=prefer)
+            return answer
+
+        if (file := bodies.as_file(form, own)) is None:
+            return post(as_json({"model": form, **fields}))
+        if all(isinstance(value, str | int | float) for value in fields.values()):
+            return post(replace(file, query=file.query | fields))
+        # A policy does not fit in a query, so the table is stored for as long as the call lasts.
+        stored = self._store(file, key and f"{key} model")
+        try:
+            return post(as_json({"model": stored, **fields}))
+        finally:
+            with suppress(MarkovaError):
+                self.delete_model(stored["id"])
+
+    def _batch(self, requests: Iterable[Mapping[str, Any]], key: str | None, prefer: str = "") -> Document:
+        def written(request: Mapping[str, Any]) -> Document:
+            if "model" not in request:
+                return dict(request)
+            form, _ = bodies.model_of(request["model"], request)
+            if isinstance(form, Path):
+                raise ValueError(f"A batch is JSON, and cannot hold {form.name!r}. Give it store_model(path) instead.")
+            return {name: value for name, value in request.items() if name not in MODEL_FIELDS} | {"model": form}
+
+        items = list(map(written, requests))
+        writes, body = bool(prefer) or any(item.get("save_as") for item in items), as_json({"requests": items})
+        answer: Document = self._transport.post("/v1/solve/batch", body, writes=writes, key=key, prefer=prefer)
+        return answer

@@ -1,0 +1,77 @@
+"""Following a job."""
+
+import json
+import math
+import time
+from collections.abc import Iterator
+
+from markova_client.bodies import Body
+from markova_client.errors import JobFailed, Problem
+from markova_client.results import Document, Result
+from markova_client.transport import Transport, problem_of, segment
+
+ENDED = ("succeeded", "failed", "cancelled")
+# How long the service holds each call, beside a progress bar and without one
+SHOWN_SECONDS, UNSHOWN_SECONDS = 0.5, 20
+
+
+class Job:
+    def __init__(self, transport: Transport, job_id: str) -> None:
+        self.id = job_id
+        self._transport, self._path = transport, f"/v1/jobs/{segment(job_id)}"
+
+    def __repr__(self) -> str:
+        return f"Job({self.id!r})"
+
+    def describe(self) -> Document:
+        """Its `status`, `progress` and `error`, as they are now."""
+        job: Document = self._transport.get(self._path)
+        return job
+
+    def wait(self, timeout: float = math.inf, *, progress: bool | None = None) -> Document:
+        """Describes the job once it has ended. By default a bar shows its progress in a terminal or a notebook."""
+        from tqdm.auto import tqdm  # slow to import
+
+        deadline = time.monotonic() + timeout
+        hidden = None if progress is None else not progress
+        with tqdm(total=1.0, bar_format="{l_bar}{bar}| {elapsed}<{remaining}", disable=hidden) as bar:
+            while True:
+                seconds = max(0, min(UNSHOWN_SECONDS if bar.disable else SHOWN_SECONDS, deadline - time.monotonic()))
+                job: Document = self._transport.send("GET", self._path, {"Prefer": f"wait={seconds:.3f}"}).json()
+                bar.set_description(job["status"], refresh=False)
+                bar.update(job["progress"] - bar.n)
+                if job["status"] in ENDED:
+                    return job
+                if time.monotonic() >= deadline:
+                    raise TimeoutError(f"Job {self.id} is still {job['status']}, and goes on.")
+
+    def result(self, timeout: float = math.inf, *, progress: bool | None = None) -> Result:
+        """Waits for it. A cancelled job gives what it had found, and a failed one raises `JobFailed`."""
+        if error := self.wait(timeout, progress=progress)["error"]:
+            raise JobFailed(error)
+        return Result(self._transport.get(f"{self._path}/result"))
+
+    def results(self, timeout: float = math.inf, *, progress: bool | None = None) -> list[Result | Problem]:
+        """As `result`, for a batch."""
+        return batch_results(self.result(timeout, progress=progress).document)
+
+    def events(self) -> Iterator[Document]:
+        """The job as it is now and after each change, until it ends."""
+        with self._transport.http.stream("GET", f"{self._path}/events") as response:
+            if not response.is_success:
+                response.read()
+                raise problem_of(response)
+            for line in response.iter_lines():
+                if line.startswith("data:"):
+                    yield json.loads(line.removeprefix("data:"))
+
+    def cancel(self) -> Document:
+        job: Document = self._transport.post(f"{self._path}/cancel", Body(b""))
+        return job
+
+    def delete(self) -> None:
+        self._transport.send("DELETE", self._path)
+
+
+def batch_results(document: Document) -> list[Result | Problem]:
+    return [Problem(item) if "errors" in item else Result(item) for item in document["results"]]

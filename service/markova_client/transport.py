@@ -1,0 +1,84 @@
+"""Sends requests, and repeats those that may have been lost."""
+
+import random
+import time
+import uuid
+from collections.abc import Iterator
+from itertools import count
+from typing import Any
+from urllib.parse import quote
+
+import httpx
+
+from markova_client.bodies import Body
+from markova_client.errors import Problem, Unreachable
+from markova_client.results import Document
+
+PASSING_FAULTS = (429, 502, 503, 504)
+FIRST_PAUSE = 0.25
+LONGEST_PAUSE = 60
+
+
+class Transport:
+    def __init__(self, http: httpx.Client, retries: int) -> None:
+        self.http, self._retries = http, retries
+
+    def get(self, path: str, **query: Any) -> Any:
+        return self.send("GET", path, query=query).json()
+
+    def pages(self, path: str, **query: Any) -> Iterator[Document]:
+        while True:
+            page = self.get(path, **query)
+            yield from page["items"]
+            if not (cursor := page["next_cursor"]):
+                return
+            query["cursor"] = cursor
+
+    def post(self, path: str, body: Body, *, writes: bool = False, key: str | None = None, prefer: str = "") -> Any:
+        """Every attempt at a write has the same key, so the service does it once."""
+        headers = {"Content-Type": body.media_type}
+        headers |= {"Idempotency-Key": key or str(uuid.uuid4())} if writes or key else {}
+        headers |= {"Prefer": prefer} if prefer else {}
+        return self.send("POST", path, headers, body.query, body.content).json()
+
+    def send(
+        self,
+        method: str,
+        path: str,
+        headers: dict[str, str] | None = None,
+        query: dict[str, Any] | None = None,
+        content: bytes | None = None,
+    ) -> httpx.Response:
+        given = {name: value for name, value in (query or {}).items() if value is not None}
+        for attempt in count():
+            pause = FIRST_PAUSE * 2**attempt * random.uniform(0.5, 1)
+            try:
+                response = self.http.request(method, path, headers=headers, params=given, content=content)
+            except httpx.TransportError as error:
+                if attempt >= self._retries:
+                    raise Unreachable(f"No answer from {self.http.base_url}: {error!r}") from error
+            else:
+                if response.status_code not in PASSING_FAULTS or attempt >= self._retries:
+                    break
+                if (asked := response.headers.get("retry-after", "")).isdecimal():
+                    pause = int(asked)
+            time.sleep(min(pause, LONGEST_PAUSE))
+        was_deleted_before = attempt and (method, response.status_code) == ("DELETE", 404)
+        if not (response.is_success or was_deleted_before):
+            raise problem_of(response)
+        return response
+
+
+def problem_of(response: httpx.Response) -> Problem:
+    """A proxy on the way may answer with something other than a problem document."""
+    if response.headers.get("content-type", "").startswith("application/problem+json"):
+        return Problem({"status": response.status_code} | response.json())
+    errors = [{"detail": response.text[:500]}] if response.text else []
+    return Problem({"status": response.status_code, "title": response.reason_phrase, "errors": errors})
+
+
+def segment(name: str) -> str:
+    """A name as one step of a path, whatever it holds."""
+    if not name:
+        raise ValueError("A name or an id cannot be empty.")
+    return quote(name, safe="").replace(".", "%2E")

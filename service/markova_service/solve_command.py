@@ -1,0 +1,118 @@
+"""`markova solve FILE`: what `POST /v1/solve` does, without a server."""
+
+import argparse
+import signal
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlencode
+
+import markova_client
+from markova import InvalidInput, Solution
+from markova.planning import plan
+from markova.planning.options import SolveOptions
+from markova_client.bodies import FILE_TYPES
+from markova_service import csv_results, json, uploads
+from markova_service.planning import Task, task_of
+from markova_service.problems import Refusal, invalid, pointer
+from markova_service.schemas.models import ModelOptions
+from markova_service.schemas.planning import SolveRequest
+from markova_service.schemas.query import FileQuery, fields_of
+from markova_service.schemas.validation import validate
+from markova_service.settings import Settings
+from markova_service.uploads import Posted, Upload
+
+NOT_CONVERGED = 3
+
+
+def main(arguments: list[str]) -> None:
+    if hasattr(signal, "SIGPIPE"):
+        signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # as in `markova solve … | head`
+    flags = vars(_parser().parse_args(arguments))
+    path, form = flags.pop("file"), flags.pop("format")
+    settings = Settings()
+    settings = settings.model_copy(update={"default_max_seconds": settings.default_job_max_seconds})
+    try:
+        task = task_of(_read(path, urlencode(flags, doseq=True), settings), settings, lambda _: None)
+        solution = _solve(task, form)
+        text = _written(solution, task, form)
+    except Refusal as refusal:
+        sys.exit(str(markova_client.Problem(refusal.problem.model_dump())))
+    except OSError as error:
+        sys.exit(f"Cannot read {path}: {error.strerror}.")
+    sys.stdout.buffer.write(text)
+    sys.stdout.flush()
+    for line in _remarks(solution):
+        print(line, file=sys.stderr)
+    sys.exit(0 if solution.status == "converged" else NOT_CONVERGED)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("markova solve", description="Solves the model in a file, and prints its policy.")
+    parser.add_argument("file", type=Path, help=f"a table ({', '.join(FILE_TYPES)}), or a model in any form (.json)")
+    parser.add_argument("--format", choices=("table", "csv", "json"), default="table")
+    for name, field in (SolveOptions.model_fields | FileQuery.model_fields).items():
+        action: dict[str, Any] = {"action": "append", "metavar": "VALUE"}
+        if field.annotation is bool:
+            action = {"action": "store_const", "const": "true"}
+        described = (field.description or "").replace("%", "%%")
+        parser.add_argument(f"--{name.replace('_', '-')}", help=described, default=argparse.SUPPRESS, **action)
+    return parser
+
+
+def _read(path: Path, query: str, settings: Settings) -> Posted[SolveRequest]:
+    if (suffix := path.suffix.lower()) != ".json":
+        upload = Upload(FILE_TYPES.get(suffix, "text/csv"), bytearray(path.read_bytes()), query)
+        return uploads.read(upload, SolveRequest, settings)
+    given = json.parse(bytearray(path.read_bytes()), settings)
+    request = given if isinstance(given, dict) and "model" in given else {"model": given}
+    try:
+        for_model, for_request = fields_of(query, SolveRequest, settings)
+        own = validate(ModelOptions, for_model, settings, strict=False).model_dump(exclude_unset=True)
+        model = request["model"] | own if isinstance(request["model"], dict) else request["model"]
+        return Posted(validate(SolveRequest, request | for_request | {"model": model}, settings, strict=False), pointer)
+    except InvalidInput as error:
+        raise invalid(error, pointer) from None
+
+
+def _solve(task: Task, form: str) -> Solution:
+    request: Any = task.request
+    if request.save_as:
+        sys.exit("save_as needs a server. Post the file to /v1/solve, or leave it out.")
+    if request.include and form != "json":
+        sys.exit("A table has only states, actions and values. For --include, add --format json.")
+    try:
+        return plan(task.model, task.request)
+    except InvalidInput as error:
+        raise invalid(error, task.locate) from None
+
+
+def _written(solution: Solution, task: Task, form: str) -> bytes:
+    if form == "json":
+        return json.write(solution, task.settings) + b"\n"
+    if form == "csv":
+        return csv_results.write(solution, task.request, task.settings)
+    assert solution.policy is not None
+    columns = [
+        ["state", *map(_shown, solution.states.tolist())],
+        ["action", *map(_shown, solution.policy.tolist())],
+        ["cost" if task.model.minimise else "value", *(f"{value:.6f}" for value in solution.values.tolist())],
+    ]
+    a, b, c = (max(map(len, column)) for column in columns)
+    rows = zip(*columns, strict=True)
+    return "".join(f"{state:<{a}}  {action:<{b}}  {value:>{c}}\n" for state, action, value in rows).encode()
+
+
+def _shown(label: int | str | None) -> str:
+    """A label never moves the cursor or colours the terminal."""
+    return "-" if label is None else str(label) if str(label).isprintable() else repr(label)
+
+
+def _remarks(solution: Solution) -> Iterator[str]:
+    yield f"{solution.status}: no value is off by more than {solution.error_bound:.2g}."
+    if solution.policy_by_stage is not None:
+        yield "The table is the first decision's. --format csv has every stage."
+    if solution.rule:
+        yield solution.rule["text"]
+    yield from solution.warnings or []
