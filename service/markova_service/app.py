@@ -13,6 +13,7 @@ from fastapi_offline import FastAPIOffline
 
 import markova
 from markova_service import openapi, planning, problems, warming
+from markova_service.batches.crew import Crew
 from markova_service.routes import ROUTERS
 from markova_service.schemas.problems import Problem
 from markova_service.settings import Settings
@@ -38,6 +39,7 @@ def create_app(settings: Settings, is_stopping: Callable[[], bool] = lambda: Fal
         responses={"default": openapi.response("The request was refused.", Problem, problems.MEDIA_TYPE)},
     )
     app.state.settings, app.state.store, app.state.is_stopping = settings, Store(settings), is_stopping
+    app.state.crew = Crew(settings)
     app.add_middleware(Shortcut, service=app)
     for router in ROUTERS:
         app.include_router(router)

@@ -43,6 +43,8 @@ class Settings(BaseSettings):
     """The most JSON in a body beside its tables and arrays, such as a policy."""
     max_transitions: PositiveInt = 50_000_000
     """The most rows in a table, or numbers in an array."""
+    max_batch_requests: PositiveInt = 100_000
+    """The most requests in a batch."""
     max_label_length: PositiveInt = 1000
     """The longest name of a state or an action."""
     max_stage_values: PositiveInt = 20_000_000

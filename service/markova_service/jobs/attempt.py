@@ -57,6 +57,9 @@ class Attempt:
         request: dict[str, Any] = json.loads(self._read("request") or self._gone())
         return request
 
+    def attachment(self, name: str) -> bytes:
+        return self._read(name) or self._gone()
+
     def model(self) -> Model:
         return self.store.models.load(self.job["model_id"]) or self._gone()
 

@@ -2,7 +2,7 @@
 
 import json
 import threading
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from sqlalchemy import Connection, RowMapping, select
@@ -30,6 +30,7 @@ class Order:
 
     request: dict[str, Any]  # plain data, in the terms of the API
     model: Packed | str | None  # one that comes with the job, or the id of a stored one
+    attachments: dict[str, bytes] = field(default_factory=dict)  # kept until the job ends
 
 
 class Jobs:
@@ -59,6 +60,8 @@ class Jobs:
         job = Job.of(connection.execute(jobs.insert().returning(jobs), row).mappings().one())
         request = json.dumps({"format": REQUEST_FORMAT, **order.request}).encode()
         blobs.write(connection, owner, job.id, "request", request)
+        for name, data in order.attachments.items():
+            blobs.write(connection, owner, job.id, name, data)
         self.queue().put(connection, owner, job.id)
         return job
 
@@ -101,7 +104,7 @@ class Jobs:
         ending |= {"error": error and error.model_dump(exclude_none=True)}
         ending |= {"progress": 1} if status == "succeeded" else {}
         connection.execute(jobs.update().filter_by(id=row["id"]).values(ending))
-        blobs.delete(connection, row["id"], "checkpoint")
+        blobs.keep_only(connection, row["id"], "request", "result")
         if row["model_id"]:
             self._models.release(connection, row["model_id"])
 

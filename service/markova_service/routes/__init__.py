@@ -1,9 +1,10 @@
 """The endpoints, one module for each resource."""
 
-from markova_service.routes import health, jobs, learning, models, planning, policies, simulation
+from markova_service.routes import batches, health, jobs, learning, models, planning, policies, simulation
 
 ROUTERS = (
     planning.router,
+    batches.router,
     simulation.router,
     learning.router,
     policies.router,

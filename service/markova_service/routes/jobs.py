@@ -45,6 +45,13 @@ async def submit(request: Request, kind: Kind, upload: Upload) -> Response:
     return await callers.write(request, kind.name, upload, accept)
 
 
+async def submit_as_preferred(request: Request, kind: Kind, upload: Upload) -> Response:
+    """For a request that would have been answered at once, but for `Prefer: respond-async`."""
+    accepted = await submit(request, kind, upload)
+    accepted.headers["Preference-Applied"] = "respond-async"
+    return accepted
+
+
 async def _current(job_id: str, account: Caller) -> Job:
     # Long solves can fill the pool that FastAPI would use.
     return await asyncio.to_thread(account.store.jobs.get, account.owner, job_id)

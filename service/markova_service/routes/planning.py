@@ -54,9 +54,7 @@ async def _answer(request: Request, schema: type[PlanRequest], kind: Kind) -> Re
     upload = await receive(request, settings)
     await asyncio.shield(state.warm)
     if "prefer" in request.headers and "respond-async" in callers.preferences(request):
-        accepted = await jobs.submit(request, kind, upload)
-        accepted.headers["Preference-Applied"] = "respond-async"
-        return accepted
+        return await jobs.submit_as_preferred(request, kind, upload)
     accept = request.headers.get("accept", "")
     as_csv = "csv" in accept.lower() and csv_results.is_preferred(accept)
     media_type = csv_results.MEDIA_TYPE if as_csv else JSON

@@ -7,6 +7,7 @@ from typing import Any, Literal, Self
 from pydantic import RootModel
 
 from markova.options import Options
+from markova_service.schemas.batches import BatchResult
 from markova_service.schemas.learning import LearnResult
 from markova_service.schemas.pages import Page, PageQuery
 from markova_service.schemas.planning import EvaluateResult, SolveResult
@@ -44,5 +45,5 @@ class JobQuery(PageQuery):
     """Lists only the jobs that have this status."""
 
 
-class JobResult(RootModel[LearnResult | SolveResult | EvaluateResult]):
+class JobResult(RootModel[LearnResult | SolveResult | EvaluateResult | BatchResult]):
     """The result of the job's kind."""

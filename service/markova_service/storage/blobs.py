@@ -34,6 +34,10 @@ def has(connection: Connection, holder: str, name: str) -> bool:
     return bool(connection.scalar(select(exists().where(blobs.c.holder == holder, blobs.c.name == name))))
 
 
+def keep_only(connection: Connection, holder: str, *names: str) -> None:
+    connection.execute(blobs.delete().where(blobs.c.holder == holder, blobs.c.name.not_in(names)))
+
+
 def delete(connection: Connection, holder: str, *names: str) -> None:
     """Without names, all of the holder's."""
     held = blobs.delete().where(blobs.c.holder == holder)

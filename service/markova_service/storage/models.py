@@ -61,6 +61,11 @@ class Models:
             found = self.describe(connection, owner, model_id)
         return self.load(model_id) if found else None
 
+    def read(self, owner: str, model_id: str) -> bytes | None:
+        """As it is stored."""
+        with self._database.reading() as connection:
+            return blobs.read(connection, model_id, "model") if self.describe(connection, owner, model_id) else None
+
     def load(self, model_id: str) -> Model | None:
         """Whoever owns it, and whether or not it is listed."""
         if model := self._cached(model_id):

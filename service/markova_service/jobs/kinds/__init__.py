@@ -1,5 +1,5 @@
 """What jobs can do. To add a kind, write a module with a `Kind` and list it here."""
 
-from markova_service.jobs.kinds import learning, planning
+from markova_service.jobs.kinds import batches, learning, planning
 
-KINDS = {kind.name: kind for kind in (learning.LEARN, planning.SOLVE, planning.EVALUATE)}
+KINDS = {kind.name: kind for kind in (learning.LEARN, planning.SOLVE, planning.EVALUATE, batches.BATCH)}
