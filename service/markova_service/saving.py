@@ -8,6 +8,7 @@ from sqlalchemy import Connection
 
 from markova import Fault, InvalidInput
 from markova.errors import quote
+from markova.learning import LearnedPolicy
 from markova_service.policies import Table
 from markova_service.problems import invalid
 from markova_service.schemas.naming import NamesPolicy, Saved, to_name
@@ -54,6 +55,15 @@ def with_named_policy(posted: Posted[Any], account: Account) -> Posted[Any]:
     return Posted(posted.request.model_copy(update=fields), lambda path: posted.locate(to_name(path)))
 
 
+def with_any_named_policy(posted: Posted[Any], account: Account) -> tuple[Posted[Any], LearnedPolicy | None]:
+    """The same, but a policy over continuous states is given beside the request, since it cannot be written out."""
+    request, policies = posted.request, account.store.policies
+    version = request.policy_name and policies.find(account.owner, request.policy_name, request.policy_version)
+    if version and (policy := policies.load(version)) and not isinstance(policy, Table):
+        return Posted(request, lambda path: posted.locate(to_name(path))), policy.learned
+    return with_named_policy(posted, account), None
+
+
 def _written_out(request: NamesPolicy, name: str, account: Account) -> dict[str, Any]:
     def refusal(detail: str) -> InvalidInput:
         return InvalidInput(Fault(("policy_name",), detail))
@@ -63,7 +73,9 @@ def _written_out(request: NamesPolicy, name: str, account: Account) -> dict[str,
     if version is None or (policy := policies.load(version)) is None:
         raise refusal(no_such_policy(name, request.policy_version))
     if not isinstance(policy, Table):
-        raise refusal(f"{quote(name)} is over continuous states, and this needs one that lists its states. Use act.")
+        raise refusal(
+            f"{quote(name)} is over continuous states, and this needs one that lists its states. Simulate it."
+        )
     if policy.horizon and not hasattr(request, "policy_by_stage"):
         raise refusal(f"{quote(name)} changes from stage to stage, and this needs a policy that does not.")
     if policy.horizon and getattr(request, "horizon", policy.horizon) != policy.horizon:

@@ -8,7 +8,7 @@ import gymnasium
 import numpy as np
 import pytest
 
-from markova import InvalidInput, InvalidModel, learn, simulator
+from markova import InvalidInput, InvalidModel, learn, simulate, simulator
 from markova.learning import LearnedPolicy, LearnOptions, Run, loop
 from markova.simulators import GYMNASIUM, allow_environment
 from tests.learning.support import assert_identical, policy, resumed, values
@@ -120,6 +120,7 @@ def test_an_operators_environment_is_learned_in_a_table_and_paused_between_episo
     assert (policy(result), result.start_value) == ({5: 2, 6: 2, 7: None}, values(result)[5])
     assert (result.performance.mean_return, result.exact) == (1, None)
     assert_identical(resumed(corridor, result.config, 0.3), result)
+    assert simulate(corridor, "uniform", episodes=2000, seed=0).mean_return == pytest.approx(1 / 9, abs=0.025)
 
 
 def test_a_run_can_be_asked_before_it_has_fitted():

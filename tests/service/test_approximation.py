@@ -4,7 +4,7 @@ import pytest
 
 import markova
 from markova_service.schemas.learning import LearnResult
-from tests.service.support import MACHINE, assert_fault, created, learn, result_of, rows, solve
+from tests.service.support import MACHINE, answer, assert_fault, created, learn, result_of, rows, solve
 
 
 def test_a_simulator_is_made_again_by_the_worker(api):
@@ -14,6 +14,21 @@ def test_a_simulator_is_made_again_by_the_worker(api):
     assert LearnResult(**result).performance.mean_return == direct.performance.mean_return
     assert result["weights"] == direct.weights.tolist()
     assert result["config"]["approximation"]["low"] == [-1.2, -0.07]
+
+
+def test_a_stored_policy_is_simulated_on_a_simulator_that_it_fits(api):
+    options = {"method": "sarsa", "discount": 1, "steps": 200_000, "seed": 1, "approximation": {"kind": "tiles"}}
+    tested = result_of(api, created(learn(api, {"builtin": "mountain_car"}, save_as="driver", **options)))[
+        "performance"
+    ]
+    asked = {"model": {"builtin": "mountain_car"}, "policy_name": "driver", "seed": 0, "include": ["steps"]}
+    simulated = answer(api.post("/v1/simulate", json=asked | {"max_listed_steps": 300}))
+    assert simulated["mean_return"] == pytest.approx(tested["mean_return"], abs=4 * tested["std_error"])
+    steps = simulated["steps"]
+    assert answer(api.post("/v1/policies/driver/act", json={"states": steps["state"]}))["actions"] == steps["action"]
+    for other in ("cart_pole", "forest"):
+        refused = api.post("/v1/simulate", json=asked | {"model": {"builtin": other}})
+        assert_fault(refused, "This policy", pointer="/policy_name")
 
 
 def test_a_batch_method_reports_its_fit(api):

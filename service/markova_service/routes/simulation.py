@@ -5,12 +5,12 @@ from collections.abc import Callable
 
 from fastapi import APIRouter, Request, Response
 
-from markova import InvalidInput
-from markova.simulators import simulation
+from markova import InvalidInput, Model
+from markova.learning import simulating
 from markova_service import json, openapi, running
 from markova_service.problems import check_limit, invalid
 from markova_service.routes.callers import Caller
-from markova_service.saving import with_named_policy
+from markova_service.saving import with_any_named_policy
 from markova_service.schemas.examples import SIMULATE_EXAMPLES
 from markova_service.schemas.simulation import SimulateRequest, SimulateResult
 from markova_service.store import Account
@@ -33,12 +33,12 @@ async def simulate(request: Request, account: Caller) -> Response:
 
 def _answer(upload: Upload, account: Account, should_stop: Callable[[], bool]) -> bytes:
     settings = account.store.settings
-    posted = with_named_policy(read(upload, SimulateRequest, settings), account)
-    options, model = posted.request, posted.model(account.find_model)
-    stages = len(options.policy_by_stage or [])
-    check_limit(settings, "max_stage_values", stages * model.n_states, "The stages times the states")
+    posted, learned = with_any_named_policy(read(upload, SimulateRequest, settings), account)
+    options, model = posted.request, posted.simulator(account.find_model)
+    stages, n_states = len(options.policy_by_stage or []), model.n_states if isinstance(model, Model) else 1
+    check_limit(settings, "max_stage_values", stages * n_states, "The stages times the states")
     options = options.model_copy(update={"max_seconds": options.max_seconds or settings.default_max_seconds})
     try:
-        return json.write(simulation.run(model, options, should_stop), settings)
+        return json.write(simulating.run(model, options, learned, should_stop), settings)
     except InvalidInput as error:
         raise invalid(error, posted.locate) from None

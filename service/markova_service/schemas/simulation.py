@@ -25,11 +25,11 @@ class SimulatedSteps(Options):
 
     episode: list[int]
     time: list[int]
-    state: list[LabelOption]
+    state: list[LabelOption] | list[list[float]]
     action: list[LabelOption]
     reward: list[float] | None = None
     cost: list[float] | None = None
-    next_state: list[LabelOption]
+    next_state: list[LabelOption] | list[list[float]]
     terminated: list[bool]
     truncated: list[bool]
 

@@ -32,12 +32,13 @@ def _remedies(task: Task) -> list[str]:
             remedies += ["other features", *([] if method.solves else ["lspi", "trees, which cannot diverge"])]
         return remedies
     remedies = ["a smaller step_size"]
-    if task.layout is not None and options.step_size is not None and not options.step_size.normalized:
-        remedies = ["a smaller step_size, such as the default"]
+    is_linear = task.layout is not None and task.layout.specification.kind != "network"
+    if is_linear and options.step_size is not None and not options.step_size.normalized:
+        remedies += ["one with normalized: true, as the default is"]
     if options.lambda_:
         remedies += ["a smaller lambda", *(["traces: replacing"] if options.traces != "replacing" else [])]
     if options.policy is not None and options.behavior_policy is not None:
         remedies += ["a behavior_policy closer to the policy"]
-    if task.layout is not None and task.layout.specification.kind != "network":
+    if is_linear:
         remedies += [f"{'lstd or lstd_q' if method.evaluates else 'lspi'}, where no step is taken"]
     return remedies

@@ -5,6 +5,7 @@ from dataclasses import dataclass, fields
 from typing import Self
 
 from markova.model import Model
+from markova.simulators.systems import System
 
 EPISODE_STEPS = 1000
 
@@ -34,5 +35,5 @@ class Environment(Model):
         return cls(**arrays, time_limit=time_limit, grid=grid)
 
 
-def default_episode_steps(model: Model) -> int:
-    return (model.time_limit if isinstance(model, Environment) else None) or EPISODE_STEPS
+def default_episode_steps(model: Model | System) -> int:
+    return (model.time_limit if isinstance(model, Environment | System) else None) or EPISODE_STEPS

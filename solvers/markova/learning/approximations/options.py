@@ -138,4 +138,11 @@ class Trees(OverPoints):
 
 Basis = Tiles | RadialBasis | Fourier | Polynomial
 Specification = Features | Basis | NeuralNetwork | Trees
-ApproximationOption = Annotated[Specification, Field(discriminator="kind")]
+ApproximationOption = Annotated[
+    Specification,
+    Discriminator(
+        "kind",
+        custom_error_type="unknown_kind",
+        custom_error_message="Its kind must be features, tiles, rbf, fourier, polynomial, network or trees",
+    ),
+]

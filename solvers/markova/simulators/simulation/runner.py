@@ -1,9 +1,12 @@
 """From a model and options to a simulation."""
 
+import inspect
 import math
 import secrets
 import time
 from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -26,9 +29,10 @@ from markova.simulators.simulation.episodes import (
 )
 from markova.simulators.simulation.options import SimulateOptions
 from markova.simulators.simulation.result import Quantiles, Simulation, Steps
+from markova.simulators.systems import System
 from markova.simulators.templates import Template
 from markova.threads import cores, in_parallel
-from markova.types import Flags
+from markova.types import Flags, Labels
 
 # What each lane does between two looks at the clock
 ROUND_STEPS = 2**20
@@ -38,13 +42,26 @@ MOST_CHOICES = 50_000_000
 
 def run(model: Model, options: SimulateOptions, should_stop: Callable[[], bool] | None = None) -> Simulation:
     """Once `should_stop()` is true, it ends with the episodes that are complete."""
-    deadline = time.perf_counter() + (options.max_seconds or math.inf)
-
-    def interrupted() -> bool:
-        return time.perf_counter() > deadline or bool(should_stop and should_stop())
-
-    policy, used = _table_policy(model, options, interrupted)
+    interrupted = interruption(options, should_stop)
+    policy, used = table_policy(model, options, interrupted)
     simulator = (model.for_sampling(used) if isinstance(model, Template) else model).derived(model_sampler)
+    return conduct(model, simulator, policy, options, interrupted, partial(labelled, model))
+
+
+def interruption(options: SimulateOptions, should_stop: Callable[[], bool] | None) -> Callable[[], bool]:
+    deadline = time.perf_counter() + (options.max_seconds or math.inf)
+    return lambda: time.perf_counter() > deadline or bool(should_stop and should_stop())
+
+
+def conduct(
+    model: Model | System,
+    simulator: Simulator,
+    policy: Any,
+    options: SimulateOptions,
+    interrupted: Callable[[], bool],
+    label: Callable[[Records], Steps],
+) -> Simulation:
+    """`policy` is a part with the methods of `TablePolicy`."""
     stages, most_steps = len(options.policy_by_stage or []), options.max_episode_steps
     if "max_episode_steps" not in options.model_fields_set:
         most_steps = stages or default_episode_steps(model)
@@ -52,17 +69,19 @@ def run(model: Model, options: SimulateOptions, should_stop: Callable[[], bool] 
     block = 1 << min((options.episodes // (64 * cores())).bit_length(), 8)
     rules = Rules(float(options.discount), stages or NEVER, most_steps or NEVER, seed_word(seed), block)
 
-    episodes = _play_all(simulator, policy, rules, options.episodes, interrupted)
+    episodes = _play_all(model, simulator, policy, rules, options.episodes, interrupted)
     simulation = _summarise(model, options, episodes, most_steps, seed)
     if "steps" in options.include:
         total = int(episodes["length"].sum())
         steps = np.zeros(min(total, options.max_listed_steps), STEP)
-        play(0, 1, simulator, policy, rules, np.zeros(1, LANE), np.zeros(1, np.uint64), episodes, steps, len(steps))
-        simulation.steps, simulation.steps_left_out = _labelled(model, steps), total - len(steps)
+        _loop(model)(
+            0, 1, simulator, policy, rules, np.zeros(1, LANE), np.zeros(1, np.uint64), episodes, steps, len(steps)
+        )
+        simulation.steps, simulation.steps_left_out = label(steps), total - len(steps)
     return simulation
 
 
-def _table_policy(model: Model, options: SimulateOptions, interrupted: Callable[[], bool]) -> tuple[TablePolicy, Flags]:
+def table_policy(model: Model, options: SimulateOptions, interrupted: Callable[[], bool]) -> tuple[TablePolicy, Flags]:
     """The policy, and whether it ever takes each pair."""
     given: list[tuple[Policy, Path]] = [(options.policy, ("policy",))] if options.policy is not None else []
     given += [(policy, ("policy_by_stage", stage)) for stage, policy in enumerate(options.policy_by_stage or [])]
@@ -83,16 +102,29 @@ def _table_policy(model: Model, options: SimulateOptions, interrupted: Callable[
     return TablePolicy(choices, np.concatenate(actions), model.n_states * (options.policy is None), final_values), used
 
 
+def _loop(model: Model | System) -> Callable[..., None]:
+    if isinstance(model, Model) or model.compiled:
+        return play
+    interpreted: Callable[..., None] = inspect.unwrap(play)
+    return np.errstate(over="ignore")(interpreted)  # seeds are meant to wrap around
+
+
 def _play_all(
-    simulator: Simulator, policy: TablePolicy, rules: Rules, count: int, interrupted: Callable[[], bool]
+    model: Model | System, simulator: Simulator, policy: Any, rules: Rules, count: int, interrupted: Callable[[], bool]
 ) -> Records:
     """The first episodes, up to the first that is incomplete. Keeping later ones would favour short episodes."""
-    episodes, lanes = np.zeros(count, EPISODE), np.zeros(cores(), LANE)
+    # A system's simulator holds its states, so it serves one lane, and its steps may be far slower than a model's.
+    n_lanes, steps = (
+        (cores(), ROUND_STEPS) if isinstance(model, Model) else (1, ROUND_STEPS >> (6 if model.compiled else 11))
+    )
+    episodes, lanes = np.zeros(count, EPISODE), np.zeros(n_lanes, LANE)
     lanes["episode"] = np.arange(len(lanes)) * rules.block
     shared = (simulator, policy, rules, lanes, np.zeros(len(lanes) * SPACING, np.uint64), episodes, np.zeros(0, STEP))
     work = count * min(rules.stages, rules.most_steps, ROUND_STEPS)
     while True:
-        in_parallel(play, np.arange(len(lanes) + 1, dtype=np.uint32), *shared, ROUND_STEPS, work=work)
+        in_parallel(
+            _loop(model), np.arange(len(lanes) + 1, dtype=np.uint32), *shared, steps, work=work if n_lanes > 1 else 0
+        )
         if (complete := int(lanes["episode"].min())) >= count or interrupted():
             break
     if not complete:
@@ -105,7 +137,7 @@ def _out_of_time() -> InvalidInput:
 
 
 def _summarise(
-    model: Model, options: SimulateOptions, episodes: Records, most_steps: int | None, seed: int
+    model: Model | System, options: SimulateOptions, episodes: Records, most_steps: int | None, seed: int
 ) -> Simulation:
     returns, count = model.signed(episodes["gathered"].copy()), len(episodes)
     if not math.isfinite(largest := float(abs(returns).max())):
@@ -129,16 +161,21 @@ def _summarise(
     )
 
 
-def _labelled(model: Model, steps: Records) -> Steps:
+def labelled(model: Model, steps: Records) -> Steps:
+    actions = model.action_labels(model.first_pair[steps["state"]] + steps["action"])
+    return listed(model, steps, model.states[steps["state"]], actions, model.states[steps["next_state"]])
+
+
+def listed(model: Model | System, steps: Records, state: Labels, action: Labels, next_state: Labels) -> Steps:
     amounts = model.signed(steps["reward"])
     return Steps(
         episode=steps["episode"],
         time=steps["time"],
-        state=model.states[steps["state"]],
-        action=model.action_labels(model.first_pair[steps["state"]] + steps["action"]),
+        state=state,
+        action=action,
         reward=None if model.minimise else amounts,
         cost=amounts if model.minimise else None,
-        next_state=model.states[steps["next_state"]],
+        next_state=next_state,
         terminated=steps["terminated"],
         truncated=steps["truncated"],
     )
