@@ -62,7 +62,8 @@ class Faults:
 
     def add_where(self, wrong: Flags, describe: Callable[[int], Fault]) -> None:
         positions: Any = wrong.ravel().nonzero()[0]
-        self.add_each(positions, lambda position: describe(int(position)))
+        if len(positions):
+            self.add_each(positions, lambda position: describe(int(position)))
 
     def raise_any(self) -> None:
         if self._count:

@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 from markova import from_table
-from markova.model.mdp import offsets
+from markova.model.groups import offsets
 from markova.simulators.randomness import HALF, Generator, lotteries, seed_word
 from markova.simulators.sampling import model_sampler
 

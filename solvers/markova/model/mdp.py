@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 
+from markova.model.groups import owners
 from markova.types import Flags, Floats, Indices, Integers, Labels
 
 Derived = TypeVar("Derived")
@@ -80,11 +81,10 @@ class Model:
 
     def action_labels(self, pairs: Integers) -> Labels:
         """The action of each of these pairs, and None for -1."""
-        absent = pairs < 0
-        if absent.all():
+        if not self.n_pairs:
             return np.full(pairs.shape, None)
-        labels = self.actions[self.action[pairs]]
-        return np.where(absent, np.array(None), labels) if absent.any() else labels
+        labels, absent = self.actions.take(self.action.take(pairs)), pairs < 0
+        return np.where(absent, np.array(None), labels) if np.count_nonzero(absent) else labels
 
     def read(self, policy: Labels) -> Reading | None:
         """Describes a policy, given as each state's action. Only a model that knows what its labels mean can."""
@@ -95,15 +95,3 @@ class Model:
         if derive not in self._derived:
             self._derived[derive] = derive(self)
         return cast(Derived, self._derived[derive])
-
-
-def offsets(counts: Any) -> Indices:
-    """Where each group starts, given the groups' sizes, and then where the last ends."""
-    first = np.zeros(len(counts) + 1, np.uint32)
-    np.cumsum(counts, dtype=np.uint32, out=first[1:])
-    return first
-
-
-def owners(first: Indices) -> Indices:
-    """The group of each item, given where the groups start."""
-    return np.arange(len(first) - 1, dtype=np.uint32).repeat(first[1:] - first[:-1])

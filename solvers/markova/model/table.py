@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from markova.compiled import kernel
+from markova.compiled import kernel, to_int
 from markova.errors import Faults, InvalidModel, Path
 from markova.model.columns import Columns, Table
+from markova.model.groups import sort_by
 from markova.model.labels import encode
 from markova.model.mdp import Model
 from markova.model.validation import Draft, Start, validate
@@ -66,21 +67,6 @@ def from_table(
 
 
 @kernel(allocates=True)
-def sort_by(key: Indices, n_keys: int) -> tuple[Indices, Indices]:
-    """A stable counting sort: the items in order of key, and where each key's items start."""
-    first = np.zeros(n_keys + 2, np.uint32)
-    for item in range(len(key)):
-        first[key[item] + 2] += 1
-    for k in range(2, n_keys + 2):
-        first[k] += first[k - 1]
-    order = np.empty(len(key), np.uint32)
-    for item in range(len(key)):
-        order[first[key[item] + 1]] = item
-        first[key[item] + 1] += 1
-    return order, first[:-1]
-
-
-@kernel(allocates=True)
 def group_rows(state: Indices, action: Indices, n_states: int, n_actions: int) -> tuple[Indices, ...]:
     """The rows by state and pair, as first listed; each state's first pair; each pair's action and first row."""
     by_state, first_row = sort_by(state, n_states)
@@ -88,7 +74,7 @@ def group_rows(state: Indices, action: Indices, n_states: int, n_actions: int) -
     pair_of_row = np.empty(len(state), np.uint32)
     pair_action = np.empty(len(state), np.uint32)
     latest_pair = np.full(n_actions, -1)
-    n_pairs = 0
+    n_pairs = to_int(0)
     for s in range(n_states):
         for position in range(first_row[s], first_row[s + 1]):
             row = by_state[position]

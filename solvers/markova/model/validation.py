@@ -8,8 +8,9 @@ import numpy as np
 
 from markova.compiled import kernel
 from markova.errors import Fault, Faults, InvalidModel, Path, quote
+from markova.model.groups import offsets, owners
 from markova.model.labels import find, find_states
-from markova.model.mdp import Model, offsets, owners
+from markova.model.mdp import Model
 from markova.model.means import weighted_means
 from markova.threads import in_parallel
 from markova.types import EPSILON, Flags, Floats, Indices, Label, Labels
@@ -162,8 +163,8 @@ def _check_amounts(draft: Draft, faults: Faults) -> None:
 
 def _check_dead_ends(draft: Draft, terminal: Flags, faults: Faults) -> None:
     """A state without actions is a likely typing mistake if the process can go on to it."""
-    dead_end = (draft.first_pair[1:] == draft.first_pair[:-1]) & ~terminal
-    if not dead_end.any():
+    dead_end = (draft.first_pair[1:] == draft.first_pair[:-1]) > terminal
+    if not np.count_nonzero(dead_end):
         return
     enters = dead_end[draft.next_state]
     if draft.terminated is not None:

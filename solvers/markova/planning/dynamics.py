@@ -7,7 +7,7 @@ import numpy as np
 from markova.compiled import kernel, to_int
 from markova.errors import Fault, InvalidInput
 from markova.model import Model
-from markova.model.mdp import offsets, owners
+from markova.model.groups import offsets, owners
 from markova.model.means import weighted_means
 from markova.threads import in_parallel
 from markova.types import EPSILON, Flags, Floats, Indices, Integers

@@ -14,6 +14,7 @@ from markova.planning.criteria.total import Total
 from markova.planning.dynamics import Dynamics, compact_dynamics_of, dynamics_of, under_policy
 from markova.planning.options import EvaluateOptions, PlanOptions, SolveOptions
 from markova.planning.presentation import present
+from markova.planning.rows import extremes
 from markova.planning.run import Answer, Run
 from markova.planning.solution import Solution
 from markova.planning.structure.reachability import OutOfTime
@@ -121,4 +122,5 @@ def _start_values(model: Model, options: PlanOptions) -> Floats:
 
 
 def _largest_reward(model: Model) -> float:
-    return float(max(model.mean_reward.max(initial=0), -model.mean_reward.min(initial=0)))
+    lowest, highest = extremes(model.mean_reward)
+    return max(-lowest, highest, 0.0)

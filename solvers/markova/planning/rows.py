@@ -9,6 +9,7 @@ from markova.types import Floats, Indices
 
 # How many rows ahead to prefetch
 AHEAD = 12
+MOST_WALKED = 30_000_000
 
 
 def expectations(dynamics: Dynamics, values: Floats, expected: Floats) -> Floats:
@@ -30,8 +31,13 @@ def q_from(dynamics: Dynamics, discount: float, values: Floats) -> Floats:
 def advantages(dynamics: Dynamics, discount: float, values: Floats) -> tuple[Floats, Floats]:
     """r + γPv − v for each pair, and how far rounding may have moved it.
 
-    It sums differences of values, so the error follows their size and not that of the values.
+    It sums differences of values, so the error follows their size and not that of the values. That walks a
+    shared row once for each of its pairs, so the largest models make do with the plain sum.
     """
+    if dynamics.shared and dynamics.size > MOST_WALKED:
+        here = values.take(dynamics.state)
+        size = abs(dynamics.reward) + pair_expectations(dynamics, abs(values)) + abs(here)
+        return q_from(dynamics, discount, values) - here, dynamics.rounding * size + dynamics.slack
     advantage, error = np.empty(len(dynamics.row)), np.empty(len(dynamics.row))
     in_parallel(_advantages, dynamics.first_pair, dynamics, discount, values, advantage, error, work=dynamics.size)
     return advantage, error
@@ -103,3 +109,11 @@ def _advantages(
             rise, spread = drift(dynamics, pair, values, values[state])
             advantage[pair] = dynamics.reward[pair] + discount * rise - decay
             error[pair] = dynamics.rounding * (abs(dynamics.reward[pair]) + spread + abs(decay)) + dynamics.slack
+
+
+@kernel()
+def extremes(values: Floats) -> tuple[float, float]:
+    lowest, highest = np.inf, -np.inf
+    for value in values:
+        lowest, highest = min(lowest, value), max(highest, value)
+    return lowest, highest

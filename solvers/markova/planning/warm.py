@@ -9,7 +9,7 @@ from markova.planning.dynamics import dynamics_of
 from markova.planning.planner import evaluate, solve
 from markova.planning.search.direct import solve_directly
 from markova.planning.search.improve import improve_in_order
-from markova.planning.search.order import stranded
+from markova.planning.search.order import in_waves, stranded
 
 
 def warm_up() -> None:
@@ -33,4 +33,5 @@ def warm_up() -> None:
     chain = chain_of(dynamics, dynamics.first_choice)
     solve_directly(chain, 0.5, chain.reward)
     stranded(chain)
+    in_waves(chain, dynamics.row)
     improve_in_order(dynamics, 0.5, 0.0, dynamics.row, np.zeros(1), dynamics.first_choice)

@@ -8,7 +8,7 @@ from scipy.sparse import csgraph
 
 from markova.compiled import kernel
 from markova.model import Model
-from markova.model.mdp import owners
+from markova.model.groups import owners
 from markova.simulators.sampling import endings, restart_probabilities
 from markova.types import PLAIN, Flags, Floats, Indices
 

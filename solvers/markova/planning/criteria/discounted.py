@@ -9,10 +9,10 @@ from markova.planning.criteria.refinement import refined
 from markova.planning.dynamics import Dynamics
 from markova.planning.run import Answer, Run
 from markova.planning.search import Evaluator, search
-from markova.types import EPSILON, Flags, Floats
+from markova.types import EPSILON, Floats, Integers
 
 
-def certify(step: Step, discount: float, terminal: Flags | None) -> Answer:
+def certify(step: Step, discount: float, terminal: Integers) -> Answer:
     """MacQueen's bounds (Puterman, 1994, theorem 6.6.3), widened by the rounding in the backup.
 
     The optimal values, and those of the greedy policy, lie between Tv + γ/(1 − γ) min(Tv − v) and the same with max.
@@ -23,7 +23,7 @@ def certify(step: Step, discount: float, terminal: Flags | None) -> Answer:
     size = max(abs(step.lowest + shift), abs(step.highest + shift))
     width = steps * (discount * step.span + 2 * step.noise) * (1 + 8 * EPSILON)
     values, next_values = step.after + shift, step.before + middle
-    if terminal is not None:
+    if len(terminal):
         values[terminal] = 0
         size = float(abs(values).max())
     error_bound = width / 2 + EPSILON * (size + 4 * abs(shift))
@@ -32,7 +32,7 @@ def certify(step: Step, discount: float, terminal: Flags | None) -> Answer:
 
 def answers(dynamics: Dynamics, discount: float, run: Run, start: Floats | Iterator[Step]) -> Iterator[Answer]:
     """Ever better answers, from values to search from or a named method's steps, until rounding allows no better."""
-    terminal = dynamics.terminal if dynamics.terminal.any() else None
+    terminal = dynamics.terminal.nonzero()[0]
 
     def enough(step: Step) -> float:
         size = abs(step.lowest + discount * step.lowest_change / (1 - discount))

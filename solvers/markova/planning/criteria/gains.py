@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from markova.model.mdp import offsets
+from markova.model.groups import offsets
 from markova.planning.dynamics import renumbered
 from markova.planning.rows import advantages, maxima
 from markova.planning.search import Evaluator, search

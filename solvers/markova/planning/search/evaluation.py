@@ -4,16 +4,17 @@ from collections.abc import Callable
 from enum import IntEnum
 from functools import partial
 from itertools import count
+from math import isfinite
 from typing import NamedTuple
 
 import numpy as np
 
-from markova.compiled import kernel
 from markova.planning.chain import Chain, sweep
+from markova.planning.rows import extremes
 from markova.planning.search.direct import solve_directly
 from markova.planning.search.factors import backward, factorise, forward, precondition
 from markova.planning.search.krylov import bicgstab
-from markova.planning.search.order import flow_order
+from markova.planning.search.order import flow_order, in_waves
 from markova.types import Floats, Indices
 
 Multiply = Callable[[Floats, Floats], None]
@@ -23,8 +24,10 @@ SMALL = 128
 # Sweeps are slow if, after this many, twice as many again would not reach the target.
 TRIAL_SWEEPS = 8
 # The first policies are often slow where the best is not, so this many are left half evaluated.
-PATIENCE = 4
+PATIENCE = 3
 MOST_PLAIN = 20
+# After a solve of this many iterations, arranging the next one in waves pays.
+MANY = 12
 # The share of a residual below which one run of BiCGSTAB cannot take it
 FLOOR = 1e-13
 # With rows this short on average, the preconditioner costs less than the vectors of plain iterations.
@@ -57,7 +60,7 @@ class Evaluator:
         self.work = 0  # entries read
         self.thorough = True  # whether the last evaluation was not left half done
         self._means = Means.LU if n_states <= SMALL else Means.SWEEPS
-        self._patience, self._lu_turn, self._lu_left = patience, 1, np.inf
+        self._patience, self._lu_turn, self._lu_left, self._iterations = patience, 1, np.inf, 0
 
     def __call__(self, chain: Chain, values: Floats, target: float) -> Floats:
         """Values whose residual has a span of `target` or less, where rounding and time allow."""
@@ -99,7 +102,9 @@ class Evaluator:
     def _iterate_preconditioned(self, chain: Chain, guess: Guess, target: float) -> tuple[Guess, bool]:
         self.work += 12 * len(chain.successor)
         self.order = flow_order(chain, guess.after)
-        factors = factorise(chain, self.discount, self.order)
+        factors = factorise(
+            chain, self.discount, in_waves(chain, self.order) if self._iterations > MANY else self.order
+        )
         multiply = partial(precondition, factors, np.empty(len(self.order)))
         right_side, back = forward(factors, _residual(guess)), partial(backward, factors)
         # It may take about as long as LU would.
@@ -128,7 +133,7 @@ class Evaluator:
             return best, True
         due = target / start.span / 2
         for iteration, left in enumerate(bicgstab(multiply, b / size, x), start=1):
-            self.work += 2 * len(chain.successor)
+            self.work, self._iterations = self.work + 2 * len(chain.successor), iteration
             if left <= max(due, FLOOR) or iteration == most or self.interrupted():
                 guess = self._guess(chain, centred(start.values + correction(x * size)))
                 best = guess if guess.span < best.span and np.isfinite(guess.after.sum()) else best
@@ -141,7 +146,7 @@ class Evaluator:
         self.work, self._lu_left = self.work + 100 * len(chain.successor), self._lu_left - 1
         self._means = Means.LU if self._lu_left else Means.PRECONDITIONED_KRYLOV
         correction = solve_directly(chain, self.discount, _residual(guess))
-        return centred(guess.values + correction) if np.isfinite(correction.sum()) else guess.after
+        return centred(guess.values + correction) if isfinite(np.add.reduce(correction)) else guess.after
 
 
 def _residual(guess: Guess) -> Floats:
@@ -154,18 +159,10 @@ def _multiply(unrewarded: Chain, discount: float, x: Floats, out: Floats) -> Non
 
 def centred(values: Floats) -> Floats:
     """Without a large common part, which changes no choice and only adds rounding."""
-    middle = centre(*_extremes(values))
+    middle = centre(*extremes(values))
     return values - middle if middle else values
 
 
 def centre(lowest: float, highest: float) -> float:
     """The middle of a range that is far from 0, else 0. A terminal state's 0 is therefore never moved."""
     return (lowest + highest) / 2 if lowest > highest / 2 > 0 or highest < lowest / 2 < 0 else 0.0
-
-
-@kernel()
-def _extremes(values: Floats) -> tuple[float, float]:
-    lowest, highest = np.inf, -np.inf
-    for value in values:
-        lowest, highest = min(lowest, value), max(highest, value)
-    return lowest, highest

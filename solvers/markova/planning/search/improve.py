@@ -55,13 +55,17 @@ def improve_in_order(
             choice[order[i]] = chosen
 
 
-@kernel()
 def settle_blocks(dynamics: Dynamics, blocks: Indices, target: float, values: Floats) -> None:
     """With no discount, sweeps each block of states until it changes by `target` at most, in place.
 
     Where blocks lead only to earlier ones, that solves the model. After one that is slow, the rest get one sweep.
     """
-    most = max(1, min(MOST_SWEEPS, 10**9 // (len(dynamics.successor) + 1)))
+    # The kernel cannot be interrupted, so it gets a second or two at most.
+    _settle_blocks(dynamics, blocks, target, min(MOST_SWEEPS, 10**9 // (dynamics.size + 1)), values)
+
+
+@kernel()
+def _settle_blocks(dynamics: Dynamics, blocks: Indices, target: float, most: int, values: Floats) -> None:
     for block in range(len(blocks) - 1):
         earlier = np.inf
         for sweeps in range(1, most + 1):

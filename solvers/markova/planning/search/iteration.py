@@ -14,7 +14,7 @@ from markova.planning.search.order import stranded
 from markova.types import Floats, Integers
 
 # A policy is evaluated until its residual is at most this share of what it was.
-SHARE = 0.03
+SHARE = 0.05
 # A search that has set no record for this many iterations is going round in circles.
 LONGEST_IDLE = 300
 

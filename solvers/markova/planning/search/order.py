@@ -3,6 +3,7 @@
 import numpy as np
 
 from markova.compiled import kernel, to_int
+from markova.model.groups import sort_by
 from markova.planning.chain import Chain
 from markova.types import Flags, Floats, Indices
 
@@ -95,6 +96,26 @@ def flow_order(chain: Chain, values: Floats) -> Indices:
                 tail[reached] += 1
                 top = max(top, reached)
     return order
+
+
+def in_waves(chain: Chain, order: Indices) -> Indices:
+    """An order with the same effect in which neighbours seldom depend on each other, so a core overlaps their work."""
+    wave = _waves(chain, order)
+    return order.take(sort_by(wave, int(wave.max()) + 1)[0])
+
+
+@kernel(allocates=True)
+def _waves(chain: Chain, order: Indices) -> Indices:
+    """Each place's wave, which is later than that of every earlier state that it moves to or from."""
+    wave, done, by_place = np.zeros(len(order), np.uint32), np.zeros(len(order), np.bool_), np.empty_like(order)
+    for place, state in enumerate(order):
+        successors = chain.successor[chain.first[state] : chain.first[state + 1]]
+        for other in successors:
+            wave[state] = max(wave[state], (wave[other] + 1) * done[other])
+        by_place[place], done[state] = wave[state], True
+        for other in successors:
+            wave[other] = max(wave[other], (wave[state] + 1) * (not done[other]))
+    return by_place
 
 
 @kernel(allocates=True)

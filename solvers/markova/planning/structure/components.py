@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from markova.compiled import kernel, to_int
-from markova.model.mdp import owners
+from markova.model.groups import owners
 from markova.planning.dynamics import NONE, Dynamics
 from markova.planning.structure.reachability import Graph
 from markova.types import Flags, Indices, Integers
@@ -46,8 +46,12 @@ def end_components(graph: Graph, allowed: Flags) -> Components:
             break
         order, blocks = strong_components(dynamics, inside)
         label[order] = owners(blocks)
-        if len(blocks) == 2 or not _drop_leaving(dynamics, graph.state, label, inside):
+        if len(blocks) == 2:
             break
+        leaving = inside & (_common_label(dynamics, label).take(dynamics.row) != label.take(graph.state))
+        if not leaving.any():
+            break
+        inside &= ~leaving
     return _numbered(graph, label, inside)
 
 
@@ -72,6 +76,8 @@ def strong_components(dynamics: Dynamics, allowed: Flags) -> tuple[Indices, Indi
     waiting = np.empty(n, np.uint32)  # the states that the search has left but whose component is still open
     # The path of the search: each state on it, when it was opened, and its pair and entry to go on from.
     path = np.empty((n, 4), np.int64)
+    # Once a shared row has been searched, the entry that reaches furthest back stands for all of it.
+    deepest = np.full(len(dynamics.first_entry) if dynamics.shared else 0, NONE)
     n_open = n_waiting = n_done = n_blocks = 0
     for root in range(n):
         depth, visit = -1, root if not low[root] else NONE
@@ -84,14 +90,19 @@ def strong_components(dynamics: Dynamics, allowed: Flags) -> tuple[Indices, Indi
             state, opened, pair, offset = path[depth, 0], path[depth, 1], path[depth, 2], path[depth, 3]
             visit, least = NONE, to_int(low[state])
             while visit == NONE and pair < dynamics.first_pair[state + 1]:
-                begin, end = dynamics.first_entry[dynamics.row[pair]], dynamics.first_entry[dynamics.row[pair] + 1]
-                for entry in range(to_int(begin) + offset, to_int(end) if allowed[pair] else 0):
+                row = dynamics.row[pair]
+                begin, end = to_int(dynamics.first_entry[row]), to_int(dynamics.first_entry[row + 1])
+                if dynamics.shared and deepest[row] != NONE:
+                    begin, end, offset = deepest[row], deepest[row] + 1, 0
+                for entry in range(begin + offset, end if allowed[pair] else 0):
                     reach = low[dynamics.successor[entry]]
                     if not reach:
-                        visit, offset = to_int(dynamics.successor[entry]), entry - to_int(begin)
+                        visit, offset = to_int(dynamics.successor[entry]), entry - begin
                         break
                     least = min(least, to_int(reach))
                 else:
+                    if dynamics.shared and allowed[pair]:
+                        deepest[row] = _deepest(dynamics.successor, begin, end, low)
                     pair, offset = pair + 1, 0
             low[state], path[depth, 2], path[depth, 3] = least, pair, offset
             if visit == NONE:
@@ -105,14 +116,23 @@ def strong_components(dynamics: Dynamics, allowed: Flags) -> tuple[Indices, Indi
     return order, blocks[: n_blocks + 1]
 
 
-@kernel()
-def _drop_leaving(dynamics: Dynamics, state: Indices, label: Integers, inside: Flags) -> bool:
-    dropped = False
-    for pair in range(len(state)):
-        if inside[pair]:
-            row = dynamics.row[pair]
-            for entry in range(dynamics.first_entry[row], dynamics.first_entry[row + 1]):
-                if label[dynamics.successor[entry]] != label[state[pair]]:
-                    inside[pair], dropped = False, True
-                    break
-    return dropped
+@kernel(inline=True)
+def _deepest(successor: Indices, begin: int, end: int, low: Indices) -> int:
+    best = begin
+    for entry in range(begin, end):
+        best = entry if low[successor[entry]] < low[successor[best]] else best
+    return best
+
+
+@kernel(allocates=True)
+def _common_label(dynamics: Dynamics, label: Integers) -> Integers:
+    """For each row, the label of all its successors, or NONE if they differ."""
+    first = dynamics.first_entry
+    common = np.empty(len(first) - 1, np.int64)
+    for row in range(len(common)):
+        common[row] = label[dynamics.successor[first[row]]]
+        for entry in range(first[row], first[row + 1]):
+            if label[dynamics.successor[entry]] != common[row]:
+                common[row] = NONE
+                break
+    return common

@@ -8,7 +8,7 @@ import numpy as np
 
 from markova.compiled import kernel, to_int
 from markova.errors import MarkovaError
-from markova.model.table import sort_by
+from markova.model.groups import sort_by
 from markova.planning.dynamics import NONE, Dynamics
 from markova.types import Flags, Indices, Integers
 
@@ -167,10 +167,12 @@ def _attract(
                     continue
                 likeliest = 0.0
                 for pair in range(dynamics.first_pair[source], dynamics.first_pair[source + 1]):
+                    if not allowed[pair]:
+                        continue
                     row, chance = dynamics.row[pair], 0.0
                     for entry in range(dynamics.first_entry[row], dynamics.first_entry[row + 1]):
                         chance += dynamics.probability[entry] * reached[dynamics.successor[entry]]
-                    if allowed[pair] and chance > likeliest:
+                    if chance > likeliest:
                         likeliest, choice[source] = chance, to_int(pair)
                 reached[source], queue[tail], tail = True, source, tail + 1
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from markova.errors import Fault, InvalidInput, Path
 from markova.model import Model, Policy, policy_probabilities, state_values
-from markova.model.mdp import offsets
+from markova.model.groups import offsets
 from markova.simulators.environment import default_episode_steps
 from markova.simulators.randomness import lotteries, seed_word
 from markova.simulators.sampling import Simulator, model_sampler

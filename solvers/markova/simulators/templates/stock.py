@@ -14,7 +14,8 @@ import numpy as np
 from markova.compiled import kernel
 from markova.errors import Fault, InvalidModel
 from markova.model import Model
-from markova.model.mdp import Derived, offsets
+from markova.model.groups import offsets
+from markova.model.mdp import Derived
 from markova.planning.dynamics import compact_dynamics_of, dynamics_of, sharing_rows
 from markova.simulators.templates.demand import Chances
 from markova.simulators.templates.template import MOST_OUTCOMES, Figures, Template, refuse
