@@ -19,7 +19,7 @@ def solve(figures: dict, discount: float, sparse: bool, method: str) -> np.ndarr
     chance = np.exp(levels * np.log(mean) - mean - gammaln(levels + 1))
     sold = levels[:, None] - levels
     moves = np.where(sold >= 0, chance[sold], 0)  # from the level after ordering to what is left
-    moves[:, 0] += 1 - moves.sum(axis=1)
+    moves[:, 0] = (1 - moves[:, 1:].sum(axis=1)).clip(0)
     left = moves @ levels
     period_cost = figures["holding_cost"] * left + figures["shortage_cost"] * (mean - levels + left)
     state, level = np.triu_indices(len(levels))

@@ -47,11 +47,12 @@ def batch(server: Server) -> None:
     table("1,000 inventory models of 100 states: seconds", "Batch", f"QuantEcon ({peer['way']})", "Markova", "Ratio")
     with closing(Call(server, "/v1/solve/batch", body)) as call:
         first = best_time(call, 1)
-        time.sleep(SETTLE_SECONDS)
-        for name, (seconds, answer) in {"The server's first": first, "Later ones": best_time(call)}.items():
-            values = [result["values"] for result in json.loads(answer)["results"]]
-            np.testing.assert_allclose(values, peer["values"], rtol=0, atol=1e-5)
-            row(name, peer["seconds"], seconds, peer["seconds"] / seconds)
+    time.sleep(SETTLE_SECONDS)
+    later = timed(server, "/v1/solve/batch", body)
+    for name, (seconds, answer) in {"The server's first": first, "Later ones": later}.items():
+        values = [result["values"] for result in json.loads(answer)["results"]]
+        np.testing.assert_allclose(values, peer["values"], rtol=0, atol=1e-5)
+        row(name, peer["seconds"], seconds, peer["seconds"] / seconds)
 
 
 def nightly(server: Server) -> None:
