@@ -5,6 +5,7 @@ from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.routing import APIRoute, iter_route_contexts
+from starlette.routing import compile_path
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from markova_service.problems import HANDLERS
@@ -23,9 +24,12 @@ class Shortcut:
             if isinstance(route.original_route, APIRoute) and _is_plain(route)
             for method in route.methods or ()
         }
+        self._patterns = [
+            (method, compile_path(path)[0], path) for method, path in self._routes if path and "{" in path
+        ]
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        found: Any = self._routes.get((scope.get("method", ""), scope.get("path")))
+        found: Any = self._routes.get((scope.get("method", ""), self._route_path(scope)))
         if found is None:
             await self._app(scope, receive, send)
             return
@@ -38,9 +42,16 @@ class Shortcut:
             response = await handler(request, error)
         await response(scope, receive, send)
 
+    def _route_path(self, scope: Scope) -> str | None:
+        """The path as its route writes it. Any parameters in it go into the scope."""
+        for method, pattern, path in self._patterns:
+            if method == scope.get("method") and (match := pattern.fullmatch(scope["path"])):
+                scope["path_params"] = match.groupdict()
+                return path
+        return scope.get("path")
+
 
 def _is_plain(route: Any) -> bool:
-    """Whether it is a coroutine from a request to a response, at a fixed path."""
+    """Whether it is a coroutine from a request to a response."""
     takes_only_request = route.endpoint.__annotations__ == {"request": Request, "return": Response}
-    needs_router = route.dependant.dependencies or "{" in route.path
-    return takes_only_request and iscoroutinefunction(route.endpoint) and not needs_router
+    return takes_only_request and iscoroutinefunction(route.endpoint) and not route.dependant.dependencies

@@ -156,6 +156,7 @@ def _serve(pipe: Connection, settings: Settings) -> None:
     markova.warm_up()
     planning.warm_up()
     gc.freeze()
+    gc.set_threshold(20_000)
     with suppress(OSError, EOFError):
         pipe.send(True)
         while pipe.poll(IDLE_SECONDS):

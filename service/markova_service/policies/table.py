@@ -1,8 +1,8 @@
 """A policy that lists an action for each state."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import repeat
 from typing import Any, Self
 
 import numpy as np
@@ -58,19 +58,24 @@ class Table:
         return actions
 
     def _find(self, states: list[Any]) -> NDArray[np.intp]:
+        position = self._position
         # To a dict, true and 1.0 are both the state 1.
-        keys = states if set(map(type, states)) <= {int, str} else [_label(state) for state in states]
-        found = np.fromiter(map(self._position.get, keys, repeat(-1)), np.intp, len(keys))
-        if len(missed := (found < 0).nonzero()[0]):
-            found[missed] = [self._position.get(_respelled(keys[at]), -1) for at in missed.tolist()]
-            faults = Faults()
-            faults.add_where(found < 0, lambda at: Fault(("states", at), self._unknown(states[at])))
-            faults.raise_any()
+        if self._is_all_text or set(map(type, states)) <= {int, str}:
+            with suppress(KeyError, TypeError):
+                return np.fromiter(map(position.__getitem__, states), np.intp, len(states))
+        keys, faults = map(_label, states), Faults()
+        found = np.array([position.get(key if key in position else _respelled(key), -1) for key in keys], np.intp)
+        faults.add_where(found < 0, lambda at: Fault(("states", at), self._unknown(states[at])))
+        faults.raise_any()
         return found
 
     def _unknown(self, state: Any) -> str:
         first, last = quote(self.states[0]), quote(self.states[-1])
         return f"The policy has no state {quote(state)}. Its states run from {first} to {last}."
+
+    @cached_property
+    def _is_all_text(self) -> bool:
+        return set(map(type, self.states)) == {str}
 
     @cached_property
     def _position(self) -> dict[Label | None, int]:

@@ -2,12 +2,13 @@
 
 import threading
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from operator import itemgetter
 from typing import Any
 
 from cachetools import LRUCache
-from sqlalchemy import Connection, RowMapping, bindparam, exists, select, text
+from sqlalchemy import Connection, RowMapping, exists, select, text
 
 from markova_service.policies import Policy
 from markova_service.storage import blobs, ids, policy_format
@@ -22,9 +23,9 @@ _NEXT_VERSION = text(
     "INSERT INTO policy_names (owner, name, last_version) VALUES (:owner, :name, 1) "
     "ON CONFLICT (owner, name) DO UPDATE SET last_version = policy_names.last_version + 1 RETURNING last_version"
 )
-_NAMED = select(policies.c.id, policies.c.version).filter_by(owner=bindparam("owner"), name=bindparam("name"))
-_LATEST = _NAMED.order_by(policies.c.version.desc()).limit(1)
-_PINNED = _NAMED.filter_by(version=bindparam("version"))
+_NAMED = "SELECT id, version FROM policies WHERE owner = :owner AND name = :name"
+_LATEST = f"{_NAMED} ORDER BY version DESC LIMIT 1"
+_PINNED = f"{_NAMED} AND version = :version"
 
 
 @dataclass(frozen=True)
@@ -68,10 +69,15 @@ class Policies:
 
     def find(self, owner: str, name: str, version: int | None) -> Version | None:
         """Always asks the database, since another process may have saved or deleted a version."""
-        with self._database.reading() as connection:
-            wanted = {"owner": owner, "name": name, "version": version}
-            row = connection.execute(_LATEST if version is None else _PINNED, wanted).first()
-        return Version(*row) if row else None
+        query, wanted = _LATEST if version is None else _PINNED, {"owner": owner, "name": name, "version": version}
+        rows: Sequence[Any]
+        if self._database.reads_at_once:  # and then SQLAlchemy would take longer than the query
+            with closing(self._database.engine.raw_connection()) as driver:
+                rows = driver.execute(query, wanted).fetchall()
+        else:
+            with self._database.reading() as connection:
+                rows = connection.execute(text(query), wanted).all()
+        return Version(*rows[0]) if rows else None
 
     def cached(self, version: Version) -> Policy | None:
         with self._cache_lock:
