@@ -1,6 +1,6 @@
 """Describes the bodies that routes read and write themselves, which FastAPI therefore cannot see."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from fastapi import FastAPI
@@ -34,11 +34,18 @@ def json_body(schema: type[BaseModel], examples: Mapping[str, Any], *parameters:
     return {"requestBody": {"required": True, "content": content}, "parameters": list(parameters)}
 
 
-def upload(schema: type[BaseModel], examples: Mapping[str, Any], *headers: Document) -> Document:
-    """An operation that takes JSON, or a file with the other fields as query parameters."""
+def upload(
+    schema: type[BaseModel],
+    examples: Mapping[str, Any],
+    *headers: Document,
+    query: Sequence[type[BaseModel]] = (),
+    csv: str = MACHINE_CSV,
+) -> Document:
+    """An operation that takes JSON, or a file with the other fields, or those of `query`, as parameters."""
     content: Document = {media_type: {"schema": {"type": "string", "format": "binary"}} for media_type in files.FORMATS}
-    content["text/csv"] = {"schema": {"type": "string"}, "example": MACHINE_CSV}
-    fields = schema.model_json_schema().get("properties", {}) | FileQuery.model_json_schema()["properties"]
+    content["text/csv"] = {"schema": {"type": "string"}, "example": csv}
+    described = (part.model_json_schema().get("properties", {}) for part in query or (schema, FileQuery))
+    fields = {name: field for properties in described for name, field in properties.items()}
     return {
         "requestBody": {"required": True, "content": {JSON: _as_json(schema, examples), **content}},
         "parameters": [*(_parameter(name, field) for name, field in fields.items() if name != "model"), *headers],

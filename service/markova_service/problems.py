@@ -11,7 +11,7 @@ from sqlalchemy.exc import OperationalError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from markova import InvalidInput, InvalidModel
+from markova import InvalidInput, InvalidLog, InvalidModel
 from markova.errors import LISTED_FAULTS, Path, quote
 from markova_service.schemas.problems import Error, Problem
 from markova_service.settings import Settings
@@ -41,8 +41,8 @@ class Refusal(Exception):
         return Response(self.problem.model_dump_json(exclude_none=True), self.problem.status, headers, MEDIA_TYPE)
 
 
-def invalid(error: InvalidInput, locate: Locate) -> Refusal:
-    kind = "model" if isinstance(error, InvalidModel) else "request"
+def invalid(error: InvalidInput, locate: Locate, subject: str | None = None) -> Refusal:
+    kind = subject or {InvalidModel: "model", InvalidLog: "log"}.get(type(error), "request")
     errors = [Error(detail=fault.detail, **locate(fault.path)) for fault in error.faults]
     return Refusal(422, f"invalid-{kind}", f"The {kind} is not valid", errors, error.count)
 

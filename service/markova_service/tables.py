@@ -7,12 +7,16 @@ from typing import Literal
 from markova_service.problems import check_limit
 from markova_service.settings import Settings
 
-# Columns of one kind of label are typed together: states are integers only if next states are too.
-Kind = Literal["state", "action", "number", "flag"]
+# Columns of one kind of label are typed together: states are integers only if next states are too. An observation is a
+# state that may be continuous.
+Kind = Literal["state", "observation", "action", "episode", "number", "flag", "time"]
 
 EXPECTED: dict[Kind, str] = {
     "state": "a string or a 64-bit integer",
     "action": "a string or a 64-bit integer",
+    "observation": "a string, a 64-bit integer or a list of numbers",
+    "episode": "a string or a 64-bit integer",
+    "time": "a number or a date",
     "number": "a number",
     "flag": "true or false",
 }
@@ -23,6 +27,7 @@ class Layout:
     kinds: Mapping[str, Kind]
     required: tuple[str, ...]
     shape: str  # advice for a file that is laid out otherwise
+    subject: str = "model"  # what a refusal calls the table
     # Headers that other tools write, and the columns they stand for
     aliases: Mapping[str, str] = field(default_factory=dict)
 
@@ -44,6 +49,26 @@ TRANSITIONS = Layout(
         "as in good,run,worn,0.2,10."
     ),
     aliases={"idstatefrom": "state", "idaction": "action", "idstateto": "next_state"},  # CRAAM's
+)
+
+STEPS = Layout(
+    kinds={
+        "state": "observation",
+        "action": "action",
+        "reward": "number",
+        "cost": "number",
+        "next_state": "observation",
+        "terminated": "flag",
+        "truncated": "flag",
+        "episode": "episode",
+        "time": "time",
+    },
+    required=("state", "action"),
+    subject="log",
+    shape=(
+        "Give a table with one row for each period, under the header episode,time,state,action,cost, "
+        "as in pump 7,2024-03-31,worn,repair,120."
+    ),
 )
 
 

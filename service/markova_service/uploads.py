@@ -92,32 +92,36 @@ async def receive_json(request: Request, settings: Settings) -> Upload:
 def read_options(upload: Upload, schema: type[Plain], settings: Settings) -> Plain:
     """Reads JSON that has no model of its own."""
     plain: Any = schema
-    request: Plain = _read_json(upload, plain, settings).request
+    request: Plain = read_json(upload, plain, settings).request
     return request
 
 
 def read(upload: Upload, schema: type[Schema], settings: Settings) -> Posted[Schema]:
-    return (_read_json if upload.media_type == JSON else _read_file)(upload, schema, settings)
+    return (read_json if upload.media_type == JSON else _read_file)(upload, schema, settings)
 
 
 def read_model(upload: Upload, settings: Settings) -> Posted[ModelRequest]:
     """Reads a body that is a model alone."""
     if upload.media_type == JSON:
-        return _read_json(upload, ModelRequest, settings, ("model",))
+        return read_json(upload, ModelRequest, settings, ("model",))
     return _read_file(upload, ModelRequest, settings)
 
 
-def _read_json(upload: Upload, schema: type[Schema], settings: Settings, root: Path = ()) -> Posted[Schema]:
+def read_json(upload: Upload, schema: type[Schema], settings: Settings, root: Path = ()) -> Posted[Schema]:
     """The body is the request, or the field of it that `root` names."""
 
     def place(path: Path) -> Place:
         return pointer(path[len(root) :])
 
+    given = parse(upload, settings)
+    return read_parsed({root[0]: given} if root else given, schema, settings, place)
+
+
+def parse(upload: Upload, settings: Settings) -> Any:
     if upload.query:
         detail = "With a JSON body, every field goes in the body. Query parameters go with a file."
-        raise invalid(InvalidInput(Fault((upload.query.partition("=")[0],), detail)), _parameter)
-    given = json.parse(upload.body, settings)
-    return read_parsed({root[0]: given} if root else given, schema, settings, place)
+        raise invalid(InvalidInput(Fault((upload.query.partition("=")[0],), detail)), parameter)
+    return json.parse(upload.body, settings)
 
 
 def read_parsed(given: Any, schema: type[Schema], settings: Settings, place: Locate) -> Posted[Schema]:
@@ -128,9 +132,9 @@ def read_parsed(given: Any, schema: type[Schema], settings: Settings, place: Loc
 
     def locate(path: Path) -> Place:
         match path:
-            case ("model", "transitions", int(row), *column) if type(table := given["model"]["transitions"]) is dict:
+            case (field, "transitions", int(row), *column) if type(table := given[field]["transitions"]) is dict:
                 whole_row = "probability" if table.get("probability") else "state"
-                return place(("model", "transitions", *(column or [whole_row]), row))
+                return place((field, "transitions", *(column or [whole_row]), row))
         return place(path)
 
     return Posted(request, locate)
@@ -145,7 +149,7 @@ def _read_file(upload: Upload, schema: type[Schema], settings: Settings) -> Post
         request = validate(schema, for_request | {"model": TableModel.model_construct(**model)}, settings, strict=False)
         file = files.read(upload.media_type, upload.body, TRANSITIONS, query, settings)
     except InvalidInput as error:
-        raise invalid(error, _parameter) from None
+        raise invalid(error, parameter) from None
     model |= {"transitions": file.columns, "terminal_states": split_states(query.terminal_states, file.columns)}
 
     def locate(path: Path) -> Place:
@@ -153,11 +157,11 @@ def _read_file(upload: Upload, schema: type[Schema], settings: Settings) -> Post
             case ("model", "transitions", *cell):
                 return file.locate(tuple(cell))
             case ("model", *field):
-                return _parameter(tuple(field))
-        return _parameter(path)
+                return parameter(tuple(field))
+        return parameter(path)
 
     return Posted(request.model_copy(update={"model": TableModel.model_construct(**model)}), locate)
 
 
-def _parameter(path: Path) -> Place:
+def parameter(path: Path) -> Place:
     return {"parameter": str(path[0])} if path else {}

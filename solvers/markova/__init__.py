@@ -1,7 +1,8 @@
 """Solves Markov decision processes, with error bounds that hold."""
 
-from markova.errors import Fault, InvalidInput, InvalidModel, MarkovaError
+from markova.errors import Fault, InvalidInput, InvalidLog, InvalidModel, MarkovaError
 from markova.learning import LearnResult, learn
+from markova.learning.logs import Log, from_log
 from markova.learning.simulating import simulate
 from markova.model import Model, from_arrays, from_sparse, from_table
 from markova.planning import Solution, evaluate, solve, warm_up
@@ -12,8 +13,10 @@ from markova.simulators.simulation import Simulation
 __all__ = [
     "Fault",
     "InvalidInput",
+    "InvalidLog",
     "InvalidModel",
     "LearnResult",
+    "Log",
     "MarkovaError",
     "Model",
     "Simulation",
@@ -24,6 +27,7 @@ __all__ = [
     "evaluate",
     "from_arrays",
     "from_gymnasium",
+    "from_log",
     "from_sparse",
     "from_table",
     "greedy_q",

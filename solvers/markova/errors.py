@@ -44,6 +44,10 @@ class InvalidModel(InvalidInput):
     """The fault is in the model, not in what was asked of it."""
 
 
+class InvalidLog(InvalidInput):
+    """The fault is in the log."""
+
+
 class Faults:
     """Gathers faults, so that the caller can mend them in one go."""
 

@@ -62,10 +62,13 @@ def _read_sheet(sheet: Sheet, headers: Headers, options: FileOptions, settings: 
         positions = headers.match(sheet.headers, sheet.first_rows)
         cells = sheet.read({position: layout.kinds[name] for name, position in positions.items()})
         check_rows(settings, len(cells.columns[0]))
-        columns, numbers = plain_columns(dict(zip(positions, cells.columns, strict=True)), settings), cells.numbers
+        columns, numbers = (
+            plain_columns(dict(zip(positions, cells.columns, strict=True)), layout, settings),
+            cells.numbers,
+        )
         if sheet.is_text:
             columns, numbers = without_empty_rows(columns, numbers)
             columns = typed_columns(columns, layout, options, sheet.usual_decimal)
     except InvalidModel as error:
-        raise invalid(error, locate) from None
+        raise invalid(error, locate, layout.subject) from None
     return File(columns, locate)

@@ -9,13 +9,14 @@ import pyarrow.compute as pc
 
 from markova import Fault, InvalidModel
 from markova.errors import Faults, quote
+from markova_service.files import steps
 from markova_service.files.columns import characters, chunks, each
 from markova_service.files.labels import read_labels
 from markova_service.files.numbers import read_numbers
 from markova_service.files.options import Decimal, FileOptions
 from markova_service.problems import check_limit
 from markova_service.settings import Settings
-from markova_service.tables import EXPECTED, Layout, check_label_length
+from markova_service.tables import EXPECTED, Kind, Layout, check_label_length
 
 _TEXT_TYPES = (pa.string(), pa.large_string(), pa.string_view())
 # Spaces of every width, and what exports and web pages leave unseen
@@ -25,16 +26,27 @@ _TRUE = ["true", "1", "1.0", "yes", "wahr", "vrai", "verdadero", "verdadeiro", "
 _FALSE = ["false", "0", "0.0", "no", "falsch", "faux", "falso", "onwaar"]
 
 
-def plain_columns(columns: dict[str, Any], settings: Settings) -> dict[str, Any]:
+def plain_columns(columns: dict[str, Any], layout: Layout, settings: Settings) -> dict[str, Any]:
     """Columns of text, numbers and flags, out of their dictionaries if they fit the limits."""
     faults = Faults(InvalidModel)
     for name, column in columns.items():
         held = _value_type(column)
-        is_number = pa.types.is_integer(held) or pa.types.is_floating(held) or pa.types.is_decimal(held)
-        if not (is_number or held in (*_TEXT_TYPES, pa.bool_(), pa.null())):
+        if not _is_plain(held, layout.kinds[name]):
             faults.add((), f"The column '{name}' has the type {quote(str(held))}. Save it as text or as numbers.")
     faults.raise_any()
     return {name: _text(col, settings) if _value_type(col) in _TEXT_TYPES else col for name, col in columns.items()}
+
+
+def _is_plain(held: Any, kind: Kind) -> bool:
+    if kind == "time" and (pa.types.is_timestamp(held) or pa.types.is_date(held)):
+        return True
+    if kind == "observation" and isinstance(held, pa.ListType | pa.LargeListType | pa.FixedSizeListType):
+        return _is_number(held.value_type)
+    return _is_number(held) or held in (*_TEXT_TYPES, pa.bool_(), pa.null())
+
+
+def _is_number(held: Any) -> bool:
+    return bool(pa.types.is_integer(held) or pa.types.is_floating(held) or pa.types.is_decimal(held))
 
 
 def _value_type(column: Any) -> Any:
@@ -89,8 +101,12 @@ def typed_columns(texts: dict[str, Any], layout: Layout, options: FileOptions, u
     columns: dict[str, Any] = {}
     for kind in dict.fromkeys(layout.kinds[name] for name in texts):
         group = {name: texts[name] for name in layout.kinds if name in texts and layout.kinds[name] == kind}
-        if kind == "number":
+        if kind == "number" or (kind == "time" and steps.are_numbers(group["time"])):
             columns |= read_numbers(group, options.decimal, usual, faults)
+        elif kind == "time":
+            columns |= group  # dates, which the library reads
+        elif kind == "observation" and steps.are_points(group):
+            columns |= {name: steps.read_points(name, column, faults) for name, column in group.items()}
         elif kind == "flag":
             columns |= {name: _flags(name, column, faults) for name, column in group.items()}
         else:

@@ -104,7 +104,10 @@ def _is_number(cell: Any) -> bool:
 
 _FITS: dict[Kind, Callable[[Any], bool]] = {
     "state": is_label,
+    "observation": lambda cell: is_label(cell) or (type(cell) is list and all(map(_is_number, cell))),
     "action": is_label,
+    "episode": is_label,
+    "time": lambda cell: type(cell) is str or _is_number(cell),
     "number": _is_number,
     "flag": lambda cell: isinstance(cell, int) and cell in (0, 1),
 }
@@ -118,8 +121,10 @@ def _typed(cells: list[Any], kind: Kind, settings: Settings) -> Any:
     with suppress(*_MISFIT):
         if kind == "flag":
             return pa.array(msgspec.convert(cells, list[bool | None]), pa.bool_())
-        if kind == "number":
+        if kind == "number" or (kind == "time" and cells and type(cells[0]) is not str):
             return pa.array(_packed(cells, float))
+        if kind == "observation" and cells and type(cells[0]) is list:
+            return pa.array(msgspec.convert(cells, list[list[float] | None]), pa.list_(pa.float64()))
         if not cells or type(cells[0]) is int:
             return pa.array(_packed(cells, int))
         check_label_length(settings, max(map(len, msgspec.convert(cells, list[str]))))

@@ -1,6 +1,6 @@
 """The endpoints, one module for each resource."""
 
-from markova_service.routes import batches, health, jobs, learning, models, planning, policies, simulation
+from markova_service.routes import batches, health, jobs, learning, logs, models, planning, policies, simulation
 
 ROUTERS = (
     planning.router,
@@ -10,5 +10,6 @@ ROUTERS = (
     policies.router,
     jobs.router,
     models.router,
+    logs.router,
     health.router,
 )

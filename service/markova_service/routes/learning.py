@@ -7,8 +7,10 @@ from fastapi import APIRouter, Request, Response
 from markova_service import openapi
 from markova_service.jobs.kinds.learning import LEARN
 from markova_service.routes import callers, jobs
-from markova_service.schemas.examples import LEARN_EXAMPLES
+from markova_service.schemas.examples import LEARN_EXAMPLES, LOG_LEARN_EXAMPLES
 from markova_service.schemas.learning import LearnRequest
+from markova_service.schemas.log_learning import LearnBody
+from markova_service.schemas.query import FileQuery
 from markova_service.uploads import receive
 
 router = APIRouter(tags=["Learning"])
@@ -18,10 +20,12 @@ router = APIRouter(tags=["Learning"])
     "/v1/learn",
     status_code=202,
     responses={202: jobs.ACCEPTED},
-    openapi_extra=openapi.upload(LearnRequest, LEARN_EXAMPLES, callers.KEY_HEADER),
+    openapi_extra=openapi.upload(
+        LearnBody, LEARN_EXAMPLES | LOG_LEARN_EXAMPLES, callers.KEY_HEADER, query=[LearnRequest, FileQuery]
+    ),
 )
 async def learn(request: Request) -> Response:
-    """Starts a job that learns from samples of a model, without reading its probabilities."""
+    """Starts a job that learns from samples of a model, without reading its probabilities, or from a log."""
     upload = await receive(request, request.app.state.settings)
     await asyncio.shield(request.app.state.warm)
     return await jobs.submit(request, LEARN, upload)

@@ -78,3 +78,21 @@ LEARN_EXAMPLES: dict[str, Any] = {
     },
 }
 MODEL_EXAMPLES: dict[str, Any] = {"Rows": _MACHINE, "A built-in": {"builtin": "garnet", "parameters": {"states": 1000}}}
+
+LOG_CSV = """episode,time,state,action,cost
+pump 1,2024-01-01,good,run,0
+pump 2,2024-01-01,worn,run,4
+pump 1,2024-01-08,worn,repair,6
+pump 2,2024-01-08,worn,repair,6
+pump 1,2024-01-15,good,run,0
+pump 2,2024-01-15,good,run,0
+"""
+_LOG = {
+    "transitions": [
+        {"state": "good", "action": "run", "cost": 0, "next_state": "worn"},
+        {"state": "worn", "action": "run", "cost": 4, "next_state": "worn"},
+        {"state": "worn", "action": "repair", "cost": 6, "next_state": "good"},
+    ]
+}
+LOG_EXAMPLES = {"A machine's record": _LOG}
+LOG_LEARN_EXAMPLES = {"A policy from a machine's record": {"log": _LOG, "discount": 0.9, "method": "model_based"}}

@@ -9,6 +9,7 @@ from pydantic import RootModel
 from markova.options import Options
 from markova_service.schemas.batches import BatchResult
 from markova_service.schemas.learning import LearnResult
+from markova_service.schemas.log_learning import LogResult
 from markova_service.schemas.pages import Page, PageQuery
 from markova_service.schemas.planning import EvaluateResult, SolveResult
 from markova_service.schemas.problems import Problem
@@ -45,5 +46,5 @@ class JobQuery(PageQuery):
     """Lists only the jobs that have this status."""
 
 
-class JobResult(RootModel[LearnResult | SolveResult | EvaluateResult | BatchResult]):
+class JobResult(RootModel[LearnResult | LogResult | SolveResult | EvaluateResult | BatchResult]):
     """The result of the job's kind."""

@@ -6,7 +6,7 @@ from typing import Any, TypeVar, get_args
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from markova import Fault, InvalidInput, InvalidModel
+from markova import Fault, InvalidInput, InvalidLog, InvalidModel
 from markova.errors import LISTED_FAULTS, Path, quote
 from markova_service.json import describe
 from markova_service.schemas.models import ModelOptions
@@ -38,8 +38,10 @@ def validate(schema: type[Schema], given: Any, settings: Settings, *, strict: bo
             count += 1
             if len(faults) < LISTED_FAULTS:
                 faults.append(Fault(path, _detail(error, path, schema)))
-    in_model = all(fault.path[:1] == ("model",) for fault in faults)
-    raise (InvalidModel if in_model else InvalidInput)(*faults[:LISTED_FAULTS], count=count)
+    fields = {fault.path[:1] for fault in faults}
+    raise (InvalidModel if fields <= {("model",)} else InvalidLog if fields == {("log",)} else InvalidInput)(
+        *faults[:LISTED_FAULTS], count=count
+    )
 
 
 # A label that is neither an integer nor a string fails once as each.
@@ -55,7 +57,7 @@ def _path(error: ErrorDetails) -> Path:
     """The location without the names that pydantic gives to the branches of unions."""
     steps = error["loc"][:-1] if _is_first_branch(error) else error["loc"]
     tags = ("[single]", "[map]")
-    tagged = steps[:1] in (("model",), ("approximation",))
+    tagged = steps[:1] in (("model",), ("log",), ("approximation",))
     return tuple(step for at, step in enumerate(steps) if step not in tags and not (at == 1 and tagged))
 
 
@@ -77,6 +79,8 @@ def _detail(error: ErrorDetails, path: Path, schema: type[BaseModel]) -> str:
         advice = f" Did you mean {near[0]!r}?" if near else ""
         if len(path) == 1 and path[0] in ModelOptions.model_fields:
             advice = " It belongs inside 'model'."
+        if path == ("model",) and "log" in known:
+            advice = " Give either a model or a log."
         return f"The field {quote(path[-1])} is unknown, or does not apply here.{advice}"
     if _is_first_branch(error):
         expected = "It must be a string or an integer"

@@ -58,6 +58,16 @@ models = Table(
     Index("models_by_owner", "owner", "id"),
 )
 
+logs = Table(
+    "logs",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("owner", Text, nullable=False),
+    Column("created_at", Moment, nullable=False),
+    Column("summary", JSON, nullable=False),
+    Index("logs_by_owner", "owner", "id"),
+)
+
 workers = Table(
     "workers",
     metadata,

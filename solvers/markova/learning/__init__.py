@@ -4,6 +4,7 @@ from typing import Any
 
 from markova.learning.divergence import Diverged
 from markova.learning.exploration import Exploration
+from markova.learning.logs import Log, LogOptions, ModelBasedRun, run_on
 from markova.learning.methods import METHODS
 from markova.learning.options import LearnOptions
 from markova.learning.policy import LearnedPolicy
@@ -27,9 +28,14 @@ __all__ = [
 ]
 
 
-def learn(model: Model | System, **options: Any) -> LearnResult:
-    """Runs a learner to the end of its budget. The options are `LearnOptions`; `lambda` may be written `lambda_`."""
-    run = Run(model, LearnOptions.model_validate({name.removesuffix("_"): value for name, value in options.items()}))
+def learn(model: Model | System | Log, **options: Any) -> LearnResult:
+    """Runs a learner to its end. The options are `LearnOptions` or `LogOptions`; `lambda` may be written `lambda_`."""
+    given = {name.removesuffix("_"): value for name, value in options.items()}
+    run: Run | ModelBasedRun
+    if isinstance(model, Log):
+        run = run_on(model, LogOptions.model_validate(given))
+    else:
+        run = Run(model, LearnOptions.model_validate(given))
     while not run.done:
         run.advance()
     return run.result()

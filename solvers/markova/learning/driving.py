@@ -1,6 +1,6 @@
 """Joins the loop to a system's simulator, compiled or not, and plays a learned policy in it."""
 
-from typing import Any, NamedTuple, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
 
@@ -10,7 +10,6 @@ from markova.learning.approximations import Approximation
 from markova.learning.approximations.space import Space, space_of
 from markova.learning.loop import CLOCK, NEVER, Limits, Step
 from markova.learning.policy import LearnedPolicy
-from markova.learning.task import Task
 from markova.simulators.parts import part
 from markova.simulators.randomness import Generator, seed_word
 from markova.simulators.sampling import Simulator, model_sampler
@@ -18,11 +17,14 @@ from markova.simulators.systems.interpreted import Listed
 from markova.simulators.systems.system import Stepper
 from markova.types import Floats
 
+if TYPE_CHECKING:
+    from markova.learning.task import Task
+
 # Cuts a test episode that nothing else would
 LONGEST_TEST = 10_000
 
 
-def simulator(task: Task, space: Space) -> Simulator:
+def simulator(task: "Task", space: Space) -> Simulator:
     if task.system is None:
         assert task.model is not None
         return task.model.derived(model_sampler)
@@ -31,7 +33,7 @@ def simulator(task: Task, space: Space) -> Simulator:
     return Stepper(task.system.dynamics(), space.points, space.wrap, space.made)
 
 
-def interact(task: Task, source: Simulator, learner: Any, *rest: Any) -> None:
+def interact(task: "Task", source: Simulator, learner: Any, *rest: Any) -> None:
     if task.compiled:
         loop.interact_compiled(source, learner, *rest)
     else:
@@ -85,7 +87,7 @@ class Player(NamedTuple):
 class Playground:
     """Episodes apart from those that are learned from. Each is decided by its seed alone."""
 
-    def __init__(self, task: Task) -> None:
+    def __init__(self, task: "Task") -> None:
         assert task.system is not None
         self._task, system = task, task.system
         self.space = space_of(np.zeros((4, len(system.low))), len(system.actions))._replace(wrap=3)

@@ -93,10 +93,10 @@ class Examiner:
 
     def start_value(self) -> float:
         """The mean over a sample of first states."""
-        starts, valuers = self._ground.starts(STARTS), self._kit.valuers()
+        starts, valuers = self._kit.starts(STARTS), self._kit.valuers()
         space = space_of(starts, valuers[0].space.n_actions)
         values = np.mean([made.over(space).tabulate()[0] for made in valuers], axis=0)
-        return float(values.reshape(STARTS, -1).max(axis=1).mean())
+        return float(values.reshape(len(starts), -1).max(axis=1).mean())
 
     def _play(self, player: Player, episode: int) -> tuple[float, int, bool]:
         # Beyond 64 bits, where no run's own seed lies

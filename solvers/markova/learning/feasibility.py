@@ -17,7 +17,7 @@ LARGEST_VALUE = 1e140
 
 def refuse_hopeless(task: Task) -> None:
     faults = Faults()
-    _check_size(task, faults)
+    check_size(task, faults)
     if task.model is not None:
         _check_coverage(task, task.model, faults)
     if isinstance(task.problem, System):
@@ -30,7 +30,7 @@ def refuse_hopeless(task: Task) -> None:
     faults.raise_any()
 
 
-def _check_size(task: Task, faults: Faults) -> None:
+def check_size(task: Task, faults: Faults) -> None:
     layout, entries = task.layout, 0 if task.model is None else task.model.n_pairs
     # A batch takes memory only as it fills, and under a budget of episodes most are far shorter than they might be.
     a_step, held = VISIT.itemsize, min(task.steps_held, 100 * task.budget) if task.method.batch else task.steps_held

@@ -36,7 +36,7 @@ class Grader:
     @cached_property
     def truth(self) -> Floats | None:
         """The values that the learner is after, if the planner can give them."""
-        if self._task.system is not None:
+        if not self._task.graded:
             return None
         task, model = self._task, self._model
         most = GRADED_OUTCOMES if task.options.discount < 1 else GRADED_UNDISCOUNTED_OUTCOMES

@@ -1,9 +1,10 @@
 """Makes the parts that a method is built from. The choice of approximation is made here and nowhere else."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
+from markova.learning import driving
 from markova.learning.approximations import Approximation, SoftmaxPolicy, Traces
 from markova.learning.approximations.adapters import NoTraces, Softmax
 from markova.learning.approximations.bases import encoder
@@ -25,6 +26,7 @@ from markova.learning.robbins_monro import Estimates, StepSize
 from markova.learning.waiting import Waiting
 from markova.model import policy_probabilities
 from markova.simulators.randomness import Generator, Lotteries, seed_word
+from markova.simulators.sampling import Simulator
 from markova.types import Floats
 
 if TYPE_CHECKING:
@@ -64,6 +66,17 @@ class Kit:
             else (1, model.action[:0], model.action[:0])
         )
         return Space(np.empty((0, 0)), ALL, np.array([model.n_states]), *listing, False)
+
+    def simulator(self) -> Simulator:
+        return driving.simulator(self.task, self.space(True))
+
+    def steered(self, learner: Any) -> Learner:
+        """What the loop drives. In a simulator, a learner acts for itself."""
+        return cast(Learner, learner)
+
+    def starts(self, count: int) -> Floats:
+        """About so many first states of a system."""
+        return driving.Playground(self.task).starts(count)
 
     def state_values(self) -> Approximation:
         return self._approximation("v", False, self.options.step_size)

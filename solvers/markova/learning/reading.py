@@ -33,7 +33,7 @@ def read(task: Task, learned: Learned) -> Reading:
             q_values = np.where(learned.waits & (learned.updates > 0), values[model.state], q_values)
     elif learned.preferences is not None:
         pairs = np.where(learned.updates > 0, best_pairs(model.first_pair, learned.preferences), -1)
-    values[model.terminal] = 0
+    values[task.terminal] = 0
     if task.method.evaluates:
         pairs = None
     starts = task.restarts if model.start is None else model.start

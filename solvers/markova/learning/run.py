@@ -11,6 +11,7 @@ from markova.errors import MarkovaError
 from markova.learning import memory
 from markova.learning.feasibility import refuse_hopeless
 from markova.learning.grading import Grader
+from markova.learning.kit import Kit
 from markova.learning.options import LearnOptions
 from markova.learning.result import LearnResult
 from markova.learning.summary import summarise
@@ -31,6 +32,8 @@ class Run:
     `restore` a checkpoint. Use a run from one thread at a time.
     """
 
+    _kit = Kit
+
     def __init__(self, model: Model | System, options: LearnOptions) -> None:
         self._task = Task(model, options)
         refuse_hopeless(self._task)
@@ -39,7 +42,7 @@ class Run:
     @property
     def config(self) -> dict[str, Any]:
         """The options with their defaults and the seed filled in, as plain data."""
-        return self._task.options.as_config()
+        return self._task.config
 
     @property
     def progress(self) -> float:
@@ -92,4 +95,4 @@ class Run:
 
     @cached_property
     def _trials(self) -> list[Trial]:
-        return [Trial(self._task, self._grader, seed) for seed in self._seeds]
+        return [Trial(self._kit(self._task, seed), self._grader, seed) for seed in self._seeds]

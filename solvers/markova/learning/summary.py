@@ -33,7 +33,7 @@ def summarise(task: Task, trials: Sequence[Trial], seeds: list[int], graded: boo
         episodes=int(first.now["episodes"]),
         cut_episodes=int(first.now["cut_episodes"]),
         seed=seeds[0],
-        config=task.options.as_config(),
+        config=task.config,
         trace=LearningTrace(**{name: rows[name].copy() for name in columns}),
         fit=None if first.fitting is None else first.fitting.report(),
         performance=first.performance(),

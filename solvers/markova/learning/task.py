@@ -4,6 +4,7 @@ import math
 import secrets
 from collections.abc import Callable
 from functools import cache, cached_property
+from typing import Any
 
 import numpy as np
 
@@ -38,6 +39,8 @@ class Task:
         # The states and their actions, where they can be listed
         self.model = model = problem.outline if isinstance(problem, System) else problem
         self.compiled = self.system is None or self.system.compiled
+        self.graded = self.system is None  # whether the model is the truth
+        self.terminal = np.empty(0, bool) if model is None else model.terminal
         self.layout = self._lay_out(given)
         self.options = options = self._with_defaults(given)
         self.most_actions = len(problem.actions) if model is None else int(np.diff(model.first_pair).max())
@@ -106,6 +109,10 @@ class Task:
         if self.model is None:
             return np.full(self.most_actions, 1 / self.most_actions)
         return policy_probabilities(self.model, "uniform")
+
+    @property
+    def config(self) -> dict[str, Any]:
+        return self.options.as_config()
 
     @cached_property
     def behavior_lotteries(self) -> Lotteries:

@@ -14,7 +14,6 @@ from markova.learning.kit import Kit
 from markova.learning.loop import NEVER
 from markova.learning.reading import Reading, read
 from markova.learning.result import Performance
-from markova.learning.task import Task
 
 COUNTS = ("steps", "episodes")
 AMOUNTS = ("mean_return", "start_value")
@@ -32,14 +31,14 @@ REFITTED_ROWS = 20
 class Trial:
     """Goes through the budget of steps, then any fitting, then any test of the final policy."""
 
-    def __init__(self, task: Task, grader: Grader, seed: int) -> None:
-        self._task, self._grader = task, grader
-        self.kit = kit = Kit(task, seed)
+    def __init__(self, kit: Kit, grader: Grader, seed: int) -> None:
+        self.kit, self._grader = kit, grader
+        self._task = task = kit.task
         self.memory, self.now = kit.memory, kit.clock[0]
         self.learner = task.method.build(kit)
         self.fitting = self.learner if isinstance(self.learner, Fitting) else None
         self.examiner = Examiner(kit, self.learner.learned, seed)
-        self._simulator = driving.simulator(task, kit.space(True))
+        self._simulator = kit.simulator()
         self._position = kit.memory.zeros("position", 1, np.int64)
         self._n_rows = kit.memory.zeros("n_rows", 1, np.int64)
         self._rows = kit.memory.zeros("trace", len(task.milestones), ROW, self._n_rows.item)
@@ -91,7 +90,7 @@ class Trial:
         if not work:
             steps, episodes = NEVER, int(self.now["episodes"]) + 1
         until = (min(steps, milestone), episodes) if task.options.steps else (steps, min(episodes, milestone))
-        learner = self.learner if fitting is None else fitting.collector()
+        learner = kit.steered(self.learner if fitting is None else fitting.collector())
         driving.interact(task, self._simulator, learner, task.limits, kit.random, kit.clock, self._position, *until)
         cost = (int(self.now["steps"]) - before) * task.step_cost
         if self.spent < milestone:

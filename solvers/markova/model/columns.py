@@ -37,6 +37,10 @@ class Columns:
     def __contains__(self, name: str) -> bool:
         return name in self._columns
 
+    def __getitem__(self, name: str) -> Any:
+        """The column as it was given."""
+        return self._columns[name]
+
     def labels(self, name: str) -> LabelColumn:
         column = self._typed(name, pa.types.is_integer, pa.types.is_string, pa.types.is_large_string)
         if column is None or column.null_count or column.type == pa.uint64():

@@ -22,11 +22,14 @@ class Kind:
     run: Callable[[Attempt], None]
 
 
-def conclude(attempt: Attempt, outcome: Outcome) -> None:
-    """Ends the job and saves its policy in one transaction. A cancelled job saves nothing."""
+def conclude(attempt: Attempt, outcome: Outcome, estimated: Packed | None = None) -> None:
+    """Ends the job and saves its policy and its model in one transaction. A cancelled job saves nothing."""
     account, job_id = Account(attempt.store, attempt.job["owner"]), attempt.job["id"]
     with attempt.writing() as connection:
         (result,) = [outcome.result] if attempt.cancelled else save(connection, account, [outcome], job_id)
+        if estimated and not attempt.cancelled:
+            stored = account.store.models.add(connection, account.owner, estimated, listed=True)
+            result = b'%b,"estimated_model":{"id":"%b"}}' % (result[:-1], stored["id"].encode())
         attempt.finish(connection, result)
 
 

@@ -1,0 +1,39 @@
+"""From what a caller sent to a validated log."""
+
+from typing import Any
+
+from markova import InvalidInput, InvalidLog, Log, from_log
+from markova_service import files, uploads
+from markova_service.problems import invalid
+from markova_service.schemas.logs import LogFileQuery, LogRequest
+from markova_service.schemas.query import fields_of
+from markova_service.schemas.validation import validate
+from markova_service.store import Account
+from markova_service.tables import STEPS
+from markova_service.uploads import JSON, Posted, Upload
+
+
+def log_of(posted: Posted[Any], account: Account) -> Log:
+    try:
+        log: Log = posted.request.log.build(account.find_log)
+    except InvalidLog as error:
+        raise invalid(error, lambda path: posted.locate(("log", *path))) from None
+    return log
+
+
+def read_log(upload: Upload, account: Account) -> Log:
+    """Reads a body that is a log alone."""
+    settings = account.store.settings
+    if upload.media_type == JSON:
+        schema: Any = LogRequest
+        return log_of(uploads.read_json(upload, schema, settings, ("log",)), account)
+    try:
+        for_file, others = fields_of(upload.query, LogFileQuery, settings)
+        query = validate(LogFileQuery, for_file | others, settings, strict=False)
+        file = files.read(upload.media_type, upload.body, STEPS, query, settings)
+    except InvalidInput as error:
+        raise invalid(error, uploads.parameter) from None
+    try:
+        return from_log(file.columns, date_order=query.date_order)
+    except InvalidLog as error:
+        raise invalid(error, lambda path: file.locate(path[1:])) from None

@@ -1,0 +1,157 @@
+"""A log as it is posted, and what callers are told of a stored one."""
+
+from collections.abc import Callable, Mapping
+from datetime import datetime
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Discriminator, PlainValidator, Tag
+
+from markova import Fault, InvalidLog, Log, from_log
+from markova.errors import quote
+from markova.learning.logs.dates import DateOrder
+from markova.options import LabelOption, Options
+from markova_service.files import FileOptions
+from markova_service.json import read_table
+from markova_service.schemas.pages import Page
+from markova_service.tables import STEPS
+
+Observation = LabelOption | list[float]
+
+
+class Step(Options):
+    """One period. A continuous state is a list of numbers."""
+
+    state: Observation
+    action: LabelOption
+    reward: float | None = None
+    """Every row has a reward, or every row has a cost."""
+    cost: float | None = None
+    next_state: Observation | None = None
+    """With `episode` it may be left out, and is the following row's state."""
+    terminated: bool | None = False
+    """The episode ends here, and nothing follows."""
+    truncated: bool | None = False
+    """The record of the episode stops here, but the process goes on."""
+    episode: LabelOption | None = None
+    """Says which rows belong together, as those of one asset do."""
+    time: float | str | None = None
+    """A number or a date, by which an episode's rows are sorted."""
+
+
+class StepColumns(Options):
+    """The fields of `Step` as lists of one length, which are smaller and faster than rows."""
+
+    state: list[Observation]
+    action: list[LabelOption]
+    reward: list[float] | None = None
+    cost: list[float] | None = None
+    next_state: list[Observation | None] | None = None
+    terminated: list[bool | None] | None = None
+    truncated: list[bool | None] | None = None
+    episode: list[LabelOption] | None = None
+    time: list[float | str] | None = None
+
+
+Steps = Annotated[
+    Any,
+    PlainValidator(
+        lambda given, info: read_table(given, STEPS, info.context), json_schema_input_type=list[Step] | StepColumns
+    ),
+]
+# The caller's stored log with this id, if there is one
+FindLog = Callable[[str], Log | None]
+
+
+class DateOptions(Options):
+    date_order: DateOrder | None = None
+    """How to read dates such as 03/04/2024, where no row shows it."""
+
+
+class LogFileQuery(FileOptions, DateOptions):
+    """How to read a log's file."""
+
+
+class TableLog(DateOptions):
+    """Recorded steps, with one row for each period."""
+
+    transitions: Steps
+
+    def build(self, find: FindLog) -> Log:
+        return from_log(self.transitions, date_order=self.date_order)
+
+
+class StoredLog(Options):
+    """A log from `POST /v1/logs`."""
+
+    id: str
+
+    def build(self, find: FindLog) -> Log:
+        if log := find(self.id):
+            return log
+        raise InvalidLog(no_such_log(self.id))
+
+
+def no_such_log(log_id: str) -> Fault:
+    return Fault(("id",), f"There is no stored log {quote(log_id)}. GET /v1/logs lists them.")
+
+
+def _form(given: Any) -> str | None:
+    keys = vars(given) if isinstance(given, Options) else given if isinstance(given, dict) else ()
+    return next((f"[{key}]" for key in ("transitions", "id") if key in keys), None)
+
+
+LogForm = Annotated[
+    Annotated[TableLog, Tag("[transitions]")] | Annotated[StoredLog, Tag("[id]")],
+    Discriminator(
+        _form,
+        custom_error_type="unknown_form",
+        custom_error_message="The log must be an object with one of the keys transitions, id",
+    ),
+]
+
+
+class LogRequest(Options):
+    log: LogForm
+
+
+class Gaps(Options):
+    """The times between the successive rows of an episode."""
+
+    unit: Literal["seconds", "days", "months"] | None = None
+    """Absent where the times are numbers."""
+    usual: float
+    shortest: float
+    longest: float
+    count: int
+    uneven_count: int
+    """Those that are not the usual, which is the median."""
+
+
+class LogFacts(Options):
+    step_count: int
+    episode_count: int
+    unused_row_count: int
+    """Rows with no next state, which only show where the step before them led."""
+    state_count: int | None = None
+    """Of discrete states."""
+    dimensions: int | None = None
+    """Of continuous states."""
+    action_count: int
+    objective: Literal["reward", "cost"]
+    gaps: Gaps | None = None
+    """Present where the log has a `time`."""
+    warnings: list[str]
+
+
+class LogSummary(LogFacts):
+    id: str
+    """Stands for the log in a request to learn, as `{"id": …}`."""
+    created_at: datetime
+
+    @classmethod
+    def of(cls, row: Mapping[Any, Any]) -> Self:
+        return cls(id=row["id"], created_at=row["created_at"], **row["summary"])
+
+
+class LogPage(Page[LogSummary]):
+    pass

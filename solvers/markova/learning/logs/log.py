@@ -1,0 +1,91 @@
+"""Recorded steps as flat arrays, and what they show."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from markova.learning.logs.tally import Tally, tally
+from markova.learning.logs.times import Gaps
+from markova.types import Flags, Floats, Indices, Labels
+
+
+@dataclass
+class LogSummary:
+    step_count: int
+    episode_count: int
+    unused_row_count: int  # rows that only show where the step before them led
+    state_count: int | None  # of discrete states
+    dimensions: int | None  # of continuous ones
+    action_count: int
+    objective: Literal["reward", "cost"]
+    gaps: Gaps | None
+    warnings: list[str]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Log:
+    """A validated log, episode after episode and in time order. Build one with `from_log`."""
+
+    states: Labels  # a label for each or, if they are continuous, a row of numbers
+    terminal: Flags  # the states that were only ever seen to end an episode
+    actions: Labels
+
+    # For each step. Costs are held as negative rewards.
+    state: Indices
+    action: Indices
+    reward: Floats
+    next_state: Indices
+    terminated: Flags
+    last: Flags  # of its episode, whether that ended or was cut
+
+    minimise: bool
+    unused_rows: int
+    gaps: Gaps | None
+
+    def __repr__(self) -> str:
+        return f"Log({self.n_steps} steps, {self.last.sum()} episodes)"
+
+    @property
+    def n_steps(self) -> int:
+        return len(self.state)
+
+    @property
+    def continuous(self) -> bool:
+        return self.states.ndim == 2
+
+    @property
+    def starts(self) -> Indices:
+        """The first state of each episode."""
+        return self.state[np.roll(self.last, 1)]
+
+    @cached_property
+    def dead_end(self) -> Flags:
+        """The states that go on, but were never acted in."""
+        dead_end = ~self.terminal
+        dead_end[self.state] = False
+        return dead_end
+
+    @cached_property
+    def tally(self) -> Tally:
+        """Of discrete states."""
+        return tally(self)
+
+    def extreme_values(self, discount: float) -> tuple[float, float]:
+        """The worst and the best reward seen, again and again. Undiscounted, that is for as long as the log."""
+        periods = 1 / (1 - discount) if discount < 1 else self.n_steps
+        return min(0.0, float(self.reward.min())) * periods, max(0.0, float(self.reward.max())) * periods
+
+    def summary(self) -> LogSummary:
+        return LogSummary(
+            step_count=self.n_steps,
+            episode_count=int(self.last.sum()),
+            unused_row_count=self.unused_rows,
+            state_count=None if self.continuous else len(self.states),
+            dimensions=self.states.shape[-1] if self.continuous else None,
+            action_count=len(self.actions),
+            objective="cost" if self.minimise else "reward",
+            gaps=self.gaps,
+            warnings=[self.gaps.warning()] if self.gaps and self.gaps.uneven_count else [],
+        )

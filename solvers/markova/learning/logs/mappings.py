@@ -1,0 +1,45 @@
+"""Reads what callers key by label. It may name states and pairs that the log lacks."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from markova.model import Model, Policy, from_table, policy_probabilities
+from markova.model.labels import find
+from markova.model.mappings import find_pairs
+from markova.types import Floats
+
+
+def logged_chances(model: Model, policy: Policy) -> tuple[Floats, Floats]:
+    """The policy's chance of each of the model's pairs, and in each state its chance of any other."""
+    if policy == "uniform":
+        return policy_probabilities(model, policy), np.zeros(model.n_states)
+    known = {str(state): choice for state, choice in policy.items() if choice is not None and choice != {}}
+    states, actions = (list(map(str, labels)) for labels in (model.states[model.state], model.actions[model.action]))
+    named = [(state, str(action)) for state, choice in known.items() for action in _actions(choice)]
+    # The policy is checked as any other, against a model that has its pairs as well.
+    every_state, every_action = map(list, zip(*zip(states, actions, strict=True), *named, strict=True))
+    table = {"state": every_state, "action": every_action, "next_state": every_state, "reward": [0] * len(every_state)}
+    wider = from_table(table, normalize=True)
+    chances = policy_probabilities(wider, known)
+    pairs = find_pairs(wider, find(wider.states, states), find(wider.actions, actions))
+    logged, chances[pairs] = chances[pairs], 0
+    lacking = np.append(np.bincount(wider.state, chances), 0)
+    return logged, lacking[find(wider.states, model.states.tolist())]
+
+
+def _actions(choice: Any) -> Any:
+    return choice if isinstance(choice, Mapping) else [choice]
+
+
+def logged_vectors(model: Model, vectors: dict[Any, Any]) -> dict[Any, Any]:
+    """Those of the model's states and pairs. One under a misspelt name is still missed under the right one."""
+    kept = {}
+    for (key, given), state in zip(vectors.items(), find(model.states, list(vectors)).tolist(), strict=True):
+        if state >= 0 and isinstance(given, dict):
+            tried = set(map(str, model.actions[model.action[model.first_pair[state] : model.first_pair[state + 1]]]))
+            kept[key] = {action: vector for action, vector in given.items() if str(action) in tried}
+        elif state >= 0:
+            kept[key] = given
+    return kept

@@ -1,0 +1,137 @@
+"""Builds a log from a table with one row for each period."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from markova.errors import Fault, Faults, InvalidLog, quote
+from markova.learning.logs.dates import DateOrder
+from markova.learning.logs.log import Log
+from markova.learning.logs.points import holds_points, read_points
+from markova.learning.logs.times import measure_gaps, read_times
+from markova.model.columns import Columns, Table
+from markova.model.labels import encode
+from markova.types import Flags, Floats, Indices, Integers, Labels
+
+COLUMNS = ("state", "action", "reward", "cost", "next_state", "terminated", "truncated", "episode", "time")
+# Leaves room to square a value
+LARGEST_AMOUNT = 1e100
+
+
+def from_log(transitions: Table, *, date_order: DateOrder | None = None) -> Log:
+    """A log from rows, columns or a data frame. `date_order` settles dates such as 03/04/2024."""
+    faults = Faults(InvalidLog)
+    columns = Columns(transitions, COLUMNS, ("state", "action"), faults)
+    if ("reward" in columns) == ("cost" in columns):
+        faults.add(("transitions",), "The transitions need either a 'reward' or a 'cost' on every row, and not both.")
+    flags = {name: columns.flags(name) for name in ("terminated", "truncated") if name in columns}
+    terminated, truncated = (flags.get(name, np.zeros(columns.n_rows, bool)) for name in ("terminated", "truncated"))
+    told = _is_filled(columns["next_state"]) if "next_state" in columns else np.zeros(columns.n_rows, bool)
+    if "episode" not in columns:
+        _check_told(told, terminated, faults)
+    faults.raise_any()
+
+    reward = _rewards(columns, faults)
+    labels = {name: columns.labels(name) for name in ("action", "episode") if name in columns}
+    times = read_times(columns["time"], date_order, faults) if "time" in columns else None
+    states, state, next_state = _states(columns, told, faults)
+    actions, (action,) = encode({"action": labels["action"]}, faults)
+    episode = _episodes(labels["episode"], faults) if "episode" in labels else np.zeros(columns.n_rows, np.int64)
+    faults.raise_any()
+
+    row = episode.argsort(kind="stable") if times is None else np.lexsort((times, episode))
+    state, next_state, told, terminated = state[row], next_state[row], told[row], terminated[row]
+    goes_on = np.append(np.diff(episode[row]) == 0, False) & ~terminated & ~truncated[row]
+    following = np.roll(state, -1)
+    next_state = np.where(goes_on & ~told, following, next_state)
+    goes_on &= (states[next_state] == states[following]).all(axis=1) if states.ndim == 2 else next_state == following
+    is_step = told | terminated | goes_on
+    if not is_step.any():
+        detail = "No row is followed by another of its episode, so there is no step to learn from. Check 'episode'."
+        raise InvalidLog(Fault(("transitions",), detail))
+
+    terminal = np.ones(len(states), bool)
+    terminal[state] = terminal[next_state[~terminated]] = False
+    # An action that is only in rows without a next state has not been seen to do anything.
+    action = action[row[is_step]]
+    tried = np.bincount(action, minlength=len(actions)) > 0
+    return Log(
+        states=states,
+        terminal=terminal,
+        actions=actions[tried],
+        state=state[is_step],
+        action=(tried.cumsum() - 1).astype(np.uint32)[action],
+        reward=reward[row[is_step]],
+        next_state=np.where(goes_on, following, next_state)[is_step],
+        terminated=terminated[is_step],
+        last=~(goes_on & np.roll(is_step, -1))[is_step],
+        minimise="cost" in columns,
+        unused_rows=int((~is_step).sum()),
+        gaps=None if times is None else measure_gaps(times[row], goes_on),
+    )
+
+
+def _is_filled(column: Any) -> Flags:
+    if isinstance(column, pa.Array | pa.ChunkedArray):
+        return np.asarray(column.is_valid())
+    return np.array([cell is not None for cell in column], bool)
+
+
+def _check_told(told: Flags, terminated: Flags, faults: Faults) -> None:
+    advice = "Give it or, if it is the following row's state, give an 'episode' that says which rows belong together."
+    if not (told.any() or terminated.all()):
+        faults.add(("transitions",), f"The column 'next_state' is missing. {advice}")
+    else:
+        detail = f"The next_state is missing. {advice}"
+        faults.add_where(~told & ~terminated, lambda row: Fault(("transitions", row, "next_state"), detail))
+
+
+def _rewards(columns: Columns, faults: Faults) -> Floats:
+    name = "cost" if "cost" in columns else "reward"
+    amounts = columns.numbers(name)
+
+    def describe(row: int) -> Fault:
+        detail = f"The {name} is {quote(amounts[row])}. It must be a finite number, within ±{LARGEST_AMOUNT:g}."
+        return Fault(("transitions", row, name), detail)
+
+    faults.add_where(~(abs(amounts) <= LARGEST_AMOUNT), describe)
+    return 0.0 - amounts if name == "cost" else amounts
+
+
+def _states(columns: Columns, told: Flags, faults: Faults) -> tuple[Labels, Indices, Indices]:
+    """The states, and each row's two. A row's own state stands in for a next one that it does not tell."""
+    own = np.arange(columns.n_rows, dtype=np.uint32)
+    if holds_points(columns["state"]):
+        points = read_points("state", columns["state"], None, None, faults)
+        more = read_points("next_state", columns["next_state"], told, points.shape[1], faults) if told.any() else points
+        faults.raise_any()
+        # Most next states are the following row's, and need no point of their own.
+        is_new = told & (more != np.roll(points, -1, axis=0)).any(axis=1)
+        next_state = np.where(is_new, len(own) + is_new.cumsum() - 1, np.where(told, np.roll(own, -1), own))
+        return np.concatenate([points, more[is_new]]), own, next_state.astype(np.uint32)
+
+    labels = {"state": columns.labels("state")}
+    faults.raise_any()
+    if told.any():
+        filled = columns["next_state"] if told.all() else _filled(columns["next_state"], columns["state"])
+        labels["next_state"] = Columns({"next_state": filled}, COLUMNS, (), faults).labels("next_state")
+        faults.raise_any()
+    states, codes = encode(labels, faults)
+    return states, codes[0], codes[-1]
+
+
+def _filled(column: Any, others: Any) -> Any:
+    if isinstance(column, pa.ChunkedArray) and isinstance(others, pa.ChunkedArray) and column.type == others.type:
+        return pc.coalesce(column, others)
+    both = (cells.to_pylist() if hasattr(cells, "to_pylist") else cells for cells in (column, others))
+    return [other if cell is None else cell for cell, other in zip(*both, strict=True)]
+
+
+def _episodes(labels: Any, faults: Faults) -> Integers:
+    """The first row of each row's episode, so that episodes keep the order in which they came."""
+    names, (code,) = encode({"episode": labels}, faults)
+    first = np.full(len(names), len(code))
+    np.minimum.at(first, code, np.arange(len(code)))
+    return first[code]

@@ -1,0 +1,112 @@
+"""Stored logs, their files, and learning from them as a job."""
+
+from datetime import date
+from itertools import chain
+
+import pytest
+
+from tests.service.support import (
+    PARQUET,
+    answer,
+    assert_fault,
+    created,
+    encode,
+    pages,
+    problem,
+    result_of,
+    solve,
+    stored_blobs,
+)
+
+# At a discount of 1/2 with repairs: good = worn / 2 and worn = 6 + good / 2, so they cost 4 and 8.
+RECORD = """Pump maintenance
+Asset;Date;Condition;Action;Cost
+P1;08.01.2024;worn;repair;6,00 €
+P2;01.01.2024;worn;run;9,50 €
+P1;01.01.2024;good;run;0
+P2;08.01.2024;worn;repair;6,00 €
+P1;15.01.2024;good;run;0
+P2;22.01.2024;good;run;0
+"""
+MAPPING = "episode:Asset,time:Date,state:Condition"
+STEP = {"state": "a", "action": "on", "reward": 1, "next_state": "a"}
+
+
+def post(api, content, media_type="text/csv", **query):
+    return api.post("/v1/logs", content=content, headers={"Content-Type": media_type}, params=query)
+
+
+def learn(api, log, **options):
+    return api.post("/v1/learn", json={"log": log, "discount": 0.5, **options})
+
+
+def test_a_maintenance_record_becomes_a_policy_and_a_model(api, server):
+    log = created(post(api, RECORD, columns=MAPPING), 201)
+    summary = answer(api.get(f"/v1/logs/{log}"))
+    assert (summary["step_count"], summary["episode_count"], summary["objective"]) == (4, 2, "cost")
+    assert summary["gaps"] == {"unit": "days", "usual": 7, "shortest": 7, "longest": 14, "count": 4, "uneven_count": 1}
+
+    models = list(chain(*pages(api, "/v1/models")))
+    job = created(learn(api, {"id": log}, resamples=10, save_as="from-a-log"))
+    assert api.delete(f"/v1/logs/{log}").status_code == 204
+    result = result_of(api, job)
+    assert (result["states"], result["policy"]) == (["worn", "good"], ["repair", "run"])
+    assert result["values"] == pytest.approx([8, 4])
+    assert result["coverage"]["untried_pairs"] == {"state": ["good"], "action": ["repair"]}
+    assert result["config"]["log"] == {"id": log}
+    assert result["intervals"]["gain"]["estimate"] > 0
+    assert list(chain(*pages(api, "/v1/models"))) == [result["estimated_model"]["id"], *models]
+    assert answer(solve(api, result["estimated_model"]))["values"] == pytest.approx([8, 4])
+    assert (stored_blobs(server, log), stored_blobs(server, job)) == (set(), {"request", "result"})
+
+    # In this log nothing good was ever run, which the stored policy does.
+    other = {"transitions": [{"state": "good", "action": "repair", "cost": 1, "next_state": "good"}]}
+    assert result_of(api, created(learn(api, other, policy_name="from-a-log", resamples=10)))["values"] == [None]
+
+
+def test_logs_are_listed_stored_once_and_deleted(api):
+    key = {"Idempotency-Key": "one log"}
+    first, again = (created(api.post("/v1/logs", json={"transitions": [STEP]}, headers=key), 201) for _ in range(2))
+    second = created(api.post("/v1/logs", json={"transitions": [STEP]}), 201)
+    assert (again, pages(api, "/v1/logs", limit=1)[:2]) == (first, [[second], [first]])
+    api.delete(f"/v1/logs/{first}")
+    problem(api.get(f"/v1/logs/{first}"), 404)
+    problem(api.delete(f"/v1/logs/{first}"), 404)
+    assert_fault(learn(api, {"id": first}), "no stored log", pointer="/log/id")
+
+
+def test_an_ambiguous_date_is_refused_with_its_line(api):
+    record = RECORD.replace("15.01", "09.01").replace("22.01", "10.01")
+    assert_fault(post(api, record, columns=MAPPING), "8 January 2024 or 1 August 2024", line=3)
+    created(post(api, record, columns=MAPPING, date_order="day_first"), 201)
+
+
+def test_continuous_states_in_every_format(api):
+    columns = {"episode": [7, 7], "state": [[0.5, 1], [2, -3e-2]], "action": ["a", "a"], "reward": [1, 2]}
+    for response in (
+        api.post("/v1/logs", json={"transitions": columns | {"time": ["2024-01-01", "2024-01-03"]}}),
+        post(api, encode(PARQUET, columns | {"time": [date(2024, 1, 1), date(2024, 1, 3)]}), PARQUET),
+        post(api, 'episode,time,state,action,reward\n7,1,"[0.5, 1]",a,1\n7,3,[ 2. -3e-2],a,2\n'),
+    ):
+        created(response, 201)
+        assert (response.json()["dimensions"], response.json()["gaps"]["usual"]) == (2, 2)
+
+
+@pytest.mark.parametrize(
+    ("log", "options", "mention", "place"),
+    [
+        ([STEP, STEP | {"next_state": None}], {}, "missing", "/log/transitions/1/next_state"),
+        ([STEP | {"state": 0.5}], {}, "list of numbers", "/log/transitions/0/state"),
+        (
+            {"state": [[1], [1, 2]], "action": [0, 0], "reward": [0, 0], "episode": [0, 0]},
+            {},
+            "list of 1",
+            "/log/transitions/state/1",
+        ),
+        ([STEP], {"model": {"builtin": "forest"}}, "either a model or a log", "/model"),
+        ([STEP], {"method": "td", "policy": "uniform"}, "policy that produced it", "/policy"),
+        ([STEP], {"policy": "uniform", "save_as": "none"}, "none to save", "/save_as"),
+    ],
+)
+def test_refusals(api, log, options, mention, place):
+    assert_fault(learn(api, {"transitions": log}, **options), mention, pointer=place)
