@@ -57,16 +57,16 @@ def as_file(model: dict[str, Any] | Path, options: dict[str, Any]) -> Body | Non
     if isinstance(model, Path):
         if (media_type := FILE_TYPES.get(model.suffix.lower())) is None:
             raise ValueError(f"The format of {model.name!r} is unknown. Use one of {', '.join(FILE_TYPES)} or .json.")
-        return Body(model.read_bytes(), media_type, _query(options))
+        return Body(model.read_bytes(), media_type, as_query(options))
     options = {name: value for name, value in model.items() if name != "transitions"}
     if "transitions" not in model or not options.keys() <= set(MODEL_FIELDS):
         return None
-    if len(str(query := _query(options))) > LONGEST_QUERY or (content := _arrow(model["transitions"])) is None:
+    if len(str(query := as_query(options))) > LONGEST_QUERY or (content := _arrow(model["transitions"])) is None:
         return None
     return Body(content, ARROW, query)
 
 
-def _query(options: Mapping[str, Any]) -> dict[str, Any]:
+def as_query(options: Mapping[str, Any]) -> dict[str, Any]:
     def written(name: str, value: Any) -> Any:
         if isinstance(value, Mapping):
             return [f"{a}:{b}" for a, b in value.items()] if name == "columns" else as_json(value).content.decode()

@@ -13,6 +13,7 @@ from markova_client import bodies
 from markova_client.bodies import MODEL_FIELDS, ModelLike, as_json
 from markova_client.errors import MarkovaError, Problem
 from markova_client.jobs import Job, batch_results
+from markova_client.logs import LOG_FIELDS, LogLike, log_body
 from markova_client.results import Document, Label, Result
 from markova_client.transport import Transport, segment
 
@@ -116,6 +117,39 @@ class Client:
     def delete_policy(self, name: str, version: int | None = None) -> None:
         """Without a version, all of them."""
         self._transport.send("DELETE", f"/v1/policies/{segment(name)}", query={"version": version})
+
+    # Logs
+
+    def learn_from_log(self, log: LogLike, *, progress: bool | None = None, **options: Any) -> Result:
+        """Starts the job, and waits for its result."""
+        return self.start_learning_from_log(log, **options).result(progress=progress)
+
+    def start_learning_from_log(self, log: LogLike, *, idempotency_key: str | None = None, **options: Any) -> Job:
+        """A log that is not stored yet is stored for as long as the call lasts."""
+        reading = {name: options.pop(name) for name in LOG_FIELDS if name in options}
+        is_stored, key = isinstance(log, Mapping) and "id" in log, idempotency_key
+        stored = log if is_stored else self.store_log(log, idempotency_key=key and f"{key} log", **reading)
+        body = as_json({"log": stored, **{name.removesuffix("_"): value for name, value in options.items()}})
+        try:
+            return self.job(self._transport.post("/v1/learn", body, writes=True, key=key)["id"])
+        finally:
+            if not is_stored:
+                with suppress(MarkovaError):
+                    self.delete_log(stored["id"])
+
+    def store_log(self, log: LogLike, *, idempotency_key: str | None = None, **options: Any) -> dict[str, str]:
+        """Gives `{"id": …}`, which stands for the log."""
+        return {"id": self._transport.post("/v1/logs", log_body(log, options), writes=True, key=idempotency_key)["id"]}
+
+    def log(self, log_id: str) -> Document:
+        summary: Document = self._transport.get(f"/v1/logs/{segment(log_id)}")
+        return summary
+
+    def logs(self) -> Iterator[Document]:
+        return self._transport.pages("/v1/logs")
+
+    def delete_log(self, log_id: str) -> None:
+        self._transport.send("DELETE", f"/v1/logs/{segment(log_id)}")
 
     # Stored and built-in models
 

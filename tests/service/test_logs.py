@@ -5,6 +5,7 @@ from itertools import chain
 
 import pytest
 
+from markova_client import Client
 from tests.service.support import (
     PARQUET,
     answer,
@@ -62,6 +63,17 @@ def test_a_maintenance_record_becomes_a_policy_and_a_model(api, server):
     # In this log nothing good was ever run, which the stored policy does.
     other = {"transitions": [{"state": "good", "action": "repair", "cost": 1, "next_state": "good"}]}
     assert result_of(api, created(learn(api, other, policy_name="from-a-log", resamples=10)))["values"] == [None]
+
+
+def test_the_client_learns_from_a_file_and_from_rows(api, tmp_path):
+    (path := tmp_path / "pumps.csv").write_text(RECORD, "utf-8")
+    with Client(str(api.base_url)) as client:
+        before, columns = list(client.logs()), {"episode": "Asset", "time": "Date", "state": "Condition"}
+        result = client.learn_from_log(path, columns=columns, discount=0.5, resamples=0)
+        assert (result.policy, list(client.logs())) == ({"worn": "repair", "good": "run"}, before)
+        stored = client.store_log([STEP])
+        assert client.learn_from_log(stored, discount=0.5, resamples=0).values == pytest.approx({"a": 2})
+        assert client.log(stored["id"])["step_count"] == 1
 
 
 def test_logs_are_listed_stored_once_and_deleted(api):

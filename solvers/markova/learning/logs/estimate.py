@@ -7,7 +7,7 @@ import numpy as np
 from markova.learning.logs.log import Log
 from markova.learning.logs.tally import shares
 from markova.model import Model
-from markova.model.mdp import offsets, owners
+from markova.model.groups import offsets, owners
 from markova.types import Floats
 
 UNKNOWN = "unknown"

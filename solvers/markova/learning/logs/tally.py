@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from markova.model import Model
-from markova.model.mdp import owners
+from markova.model.groups import owners
 from markova.model.table import group_rows
 from markova.types import Floats, Indices, Integers
 
