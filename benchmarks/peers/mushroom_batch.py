@@ -27,4 +27,4 @@ else:
     agent = FQI(CarOnHill().info, policy, ExtraTreesRegressor, int(sys.argv[2]), approximator_params=trees, quiet=True)
 began = time.process_time()
 agent.fit(dataset)
-print(time.process_time() - began, *(agent.approximator.get_weights() if sys.argv[2] == "lspi" else ()))
+print(time.process_time() - began)

@@ -128,7 +128,7 @@ def cart_pole():
     row("CartPole-v1: seconds, beside Stable-Baselines3", ours, theirs, f"5×: {theirs / ours:.1f}×")
 
 
-def against_mushroom(iterations=3):
+def against_mushroom(iterations=6):
     """Ours is the whole call, sampling included. Theirs is the fit alone."""
     for title, name, options, what, target in [
         ("LSPI", "pendulum", LSPI, "lspi", 10),

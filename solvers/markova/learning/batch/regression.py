@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from markova.compiled import kernel
 from markova.learning.approximations.forest import NODE, forest, grow, leaves
@@ -29,7 +30,9 @@ class ForestFit:
         entries, first, self._sample = np.unique(batch.entry, return_index=True, return_inverse=True)
         self._weights = np.bincount(self._sample, batch.weight).astype(float)
         outputs, points = batch.space.outputs[entries], batch.space.points[batch.state[first]].astype(np.float32)
-        self._among = [(outputs == output).nonzero()[0] for output in range(batch.space.n_actions)]
+        # With neighbours side by side, the processor can predict which way a split sends each.
+        order = KDTree(points, leafsize=4).indices if len(points) > 5000 else np.arange(len(points))
+        self._among = [order[outputs[order] == output] for output in range(batch.space.n_actions)]
         self._points = [points[among] for among in self._among]
         self._at_once = max(2, GROWN_AT_ONCE * len(self._among) // (len(entries) + 500 * len(self._among)))
         self.cost = 100 * min(GROWN_AT_ONCE, given.trees * (len(entries) + 500 * len(self._among)))
