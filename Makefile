@@ -24,7 +24,7 @@ bench: $(INSTALLED)
 openapi: $(INSTALLED)
 	$(BIN)/markova openapi > openapi/openapi.json
 
-# Builds the image with buildah and solves a model in it: make image-test [BASE=python:3.12-slim]
+# Builds the image with buildah and runs the service in it: make image-test [BASE=python:3.12-slim]
 image-test:
 	tests/image/run $(BASE)
 

@@ -1,13 +1,28 @@
 import pytest
 
+from tests.postgres import postgres
 from tests.server import serving
 
 pytest.register_assert_rewrite("tests.service.support")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--postgresql", action="store_true", help="keep the data in a PostgreSQL that the tests start")
+
+
 @pytest.fixture(scope="session")
-def server():
-    with serving(job_workers=1) as running:
+def new_database(request):
+    """Gives the settings for an empty database. SQLite needs none."""
+    if not request.config.getoption("postgresql"):
+        yield dict
+        return
+    with postgres() as running:
+        yield running.new_database
+
+
+@pytest.fixture(scope="session")
+def server(new_database):
+    with serving(job_workers=1, **new_database()) as running:
         yield running
 
 

@@ -9,11 +9,12 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import httpx
+from sqlalchemy import NullPool, create_engine, text
 
 SERVE = (sys.executable, "-m", "markova_service", "serve")
 WORKER = (sys.executable, "-m", "markova_service", "worker")
@@ -21,33 +22,49 @@ WORKER = (sys.executable, "-m", "markova_service", "worker")
 
 @dataclass(frozen=True)
 class Server:
-    url: str
+    port: int
     process: subprocess.Popen
     data_dir: Path
+    database_url: str | None
 
-    def client(self):
-        return httpx.Client(base_url=self.url, timeout=60, trust_env=False)
+    @property
+    def url(self):
+        return f"http://127.0.0.1:{self.port}"
+
+    def client(self, key=None):
+        headers = {"Authorization": f"Bearer {key}"} if key else None
+        return httpx.Client(base_url=self.url, headers=headers, timeout=60, trust_env=False)
+
+    def query(self, statement, **parameters):
+        """Looks into its database."""
+        url = self.database_url or f"sqlite:///{self.data_dir}/markova.sqlite"
+        with create_engine(url, poolclass=NullPool).connect() as connection:
+            return connection.execute(text(statement), parameters).all()
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
 
 
 @contextmanager
 def serving(command=SERVE, **settings):
     """Runs `command --port N` with these settings, from when it is ready until the block ends."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    with tempfile.TemporaryDirectory() as data_dir:
+    port = free_port()
+    with nullcontext(settings["data_dir"]) if "data_dir" in settings else tempfile.TemporaryDirectory() as data_dir:
         settings = {"data_dir": data_dir, **settings}
         with running([*command, "--port", str(port)], **settings) as process:
-            server = Server(f"http://127.0.0.1:{port}", process, Path(settings["data_dir"]))
+            server = Server(port, process, Path(settings["data_dir"]), settings.get("database_url"))
             _wait_until_ready(server)
             yield server
 
 
 @contextmanager
-def running(command, **settings):
-    """Runs a command with these settings and no others, until the block ends."""
+def running(command, output=None, **settings):
+    """Runs a command with these settings and no others, until the block ends. `output` is a file for all it says."""
     environment = {name: value for name, value in os.environ.items() if not name.startswith("MARKOVA_")}
     environment |= {f"MARKOVA_{name.upper()}": str(value) for name, value in settings.items()}
-    with subprocess.Popen(command, env=environment) as process:
+    with subprocess.Popen(command, env=environment, stdout=output or subprocess.DEVNULL, stderr=output) as process:
         try:
             yield process
         finally:

@@ -5,19 +5,25 @@ import gc
 import logging
 import threading
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from importlib.metadata import metadata
 
 from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 
 import markova
-from markova_service import openapi, planning, problems, warming
+from markova_service import openapi, problems, warming
+from markova_service.access.guard import Guard
 from markova_service.batches.crew import Crew
+from markova_service.load import Load, Releasing
+from markova_service.monitoring.log import RequestLog
+from markova_service.monitoring.metrics import Metrics
+from markova_service.monitoring.observer import Observer
 from markova_service.routes import ROUTERS
 from markova_service.schemas.problems import Problem
 from markova_service.settings import Settings
 from markova_service.shortcut import Shortcut
+from markova_service.storage.database import UNAVAILABLE
 from markova_service.store import Store
 
 log = logging.getLogger(__name__)
@@ -40,7 +46,14 @@ def create_app(settings: Settings, is_stopping: Callable[[], bool] = lambda: Fal
     )
     app.state.settings, app.state.store, app.state.is_stopping = settings, Store(settings), is_stopping
     app.state.crew = Crew(settings)
+    app.state.load = load = Load(settings)
+    app.state.metrics = metrics = Metrics(app.state.store.database, load)
+    app.state.requests = requests = RequestLog()
+    # A request passes through these from last to first.
     app.add_middleware(Shortcut, service=app)
+    app.add_middleware(Releasing, load=load)
+    app.add_middleware(Guard, settings=settings)
+    app.add_middleware(Observer, metrics=metrics, requests=requests if settings.log_requests else None)
     for router in ROUTERS:
         app.include_router(router)
     openapi.share_schemas(app)
@@ -52,18 +65,23 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     """Warms up in the background, so that health checks are answered while the kernels compile."""
     app.state.warm = warm = asyncio.create_task(asyncio.to_thread(_warm_up, app.state.store))
     warm.add_done_callback(lambda _: threading.Thread(target=_open, args=(app.state.store,), daemon=True).start())
+    threading.Thread(target=app.state.requests.keep_writing, daemon=True).start()
     yield
+    with suppress(TimeoutError):  # nobody may be reading
+        await asyncio.wait_for(asyncio.to_thread(app.state.requests.flush), 1)
 
 
 def _warm_up(store: Store) -> None:
     log.info("Loading the solvers. The first start compiles them, which takes longer.")
     warming.load_kernels(store)
-    planning.warm_up()
-    log.info("Ready. The data is in %s.", store.settings.data_dir)
+    log.info("Ready. The data is in %s.", "PostgreSQL" if store.settings.database_url else store.settings.data_dir)
 
 
 def _open(store: Store) -> None:
     """Loads what the first job would otherwise wait for. If this fails, that job's request tries again."""
-    store.jobs.queue()
+    try:
+        store.jobs.queue()
+    except (*UNAVAILABLE, problems.Refusal) as error:
+        log.error("The database cannot be used yet: %s", problems.cause(error))
     markova.from_gymnasium("FrozenLake-v1")
     gc.freeze()

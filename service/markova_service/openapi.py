@@ -61,6 +61,8 @@ def share_schemas(app: FastAPI) -> None:
             whole, shared = generate(), dict[str, Any]()
             _hoist(whole["paths"], shared)
             components = whole.setdefault("components", {})
+            components["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+            whole["security"] = [{"key": []}, {}]
             components["schemas"] = dict(sorted((components.get("schemas", {}) | shared).items()))
         return generate()
 

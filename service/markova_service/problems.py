@@ -7,7 +7,7 @@ from typing import Any
 
 from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
-from sqlalchemy.exc import OperationalError
+from sqlalchemy import exc
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
@@ -17,6 +17,7 @@ from markova_service.schemas.problems import Error, Problem
 from markova_service.settings import Settings
 
 MEDIA_TYPE = "application/problem+json"
+RETRY_SECONDS = 2
 
 # Where a fault lies in what the caller sent, as fields of `Error`
 Place = dict[str, Any]
@@ -38,6 +39,8 @@ class Refusal(Exception):
         )
 
     def response(self, headers: Mapping[str, str] | None = None) -> Response:
+        if self.problem.status in (429, 503):
+            headers = {"Retry-After": str(RETRY_SECONDS), **(headers or {})}
         return Response(self.problem.model_dump_json(exclude_none=True), self.problem.status, headers, MEDIA_TYPE)
 
 
@@ -73,6 +76,11 @@ def plain(status: int, detail: str) -> Refusal:
     return Refusal(status, title.lower().replace(" ", "-"), title, [Error(detail=detail)])
 
 
+def cause(error: Exception) -> str:
+    """Why the database cannot be used, for the log. The statement and its parameters are left out."""
+    return str(error.problem.detail if isinstance(error, Refusal) else getattr(error, "orig", error))
+
+
 async def _refused(_request: Request, refusal: Refusal) -> Response:
     return refusal.response()
 
@@ -91,25 +99,30 @@ async def _misasked(_request: Request, error: RequestValidationError) -> Respons
     return Refusal(422, "invalid-request", "The request is not valid", errors[:LISTED_FAULTS], len(errors)).response()
 
 
-async def _unstored(_request: Request, error: OperationalError) -> Response:
-    logging.getLogger(__name__).error("The database failed: %s", error.orig)
-    detail = "The database is out of reach, or out of space. The service's log has the cause. Try again later."
-    return plain(503, detail).response({"Retry-After": "5"})
+async def _unstored(_request: Request, error: Exception) -> Response:
+    logging.getLogger(__name__).error("The database failed: %s", cause(error))
+    driver = getattr(error, "orig", None)
+    code = getattr(driver, "sqlite_errorname", None) or getattr(driver, "sqlstate", None)
+    if code in ("SQLITE_FULL", "SQLITE_IOERR_WRITE", "SQLITE_IOERR_SHMSIZE", "53100"):
+        detail = "The database's disk is full, or takes no more. Nothing was stored. Try again when there is space."
+        return Refusal(503, "disk-full", "The disk is full", [Error(detail=detail)]).response()
+    return plain(503, "The database is out of reach. The service's log has the cause. Try again later.").response()
+
+
+async def _exhausted(_request: Request, _error: MemoryError) -> Response:
+    return plain(503, "The service has too little free memory for this request.").response()
 
 
 async def _hung_up(_request: Request, _error: ClientDisconnect) -> Response:
     return Response(status_code=499)  # nobody is left to read it
 
 
-async def _failed(_request: Request, _error: Exception) -> Response:
-    return plain(500, "The service failed on this request. Its log has the cause.").response()
-
-
-HANDLERS = {
+HANDLERS: dict[Any, Any] = {
     Refusal: _refused,
     HTTPException: _unrouted,
     RequestValidationError: _misasked,
-    OperationalError: _unstored,
+    exc.OperationalError: _unstored,
+    exc.TimeoutError: _unstored,
+    MemoryError: _exhausted,
     ClientDisconnect: _hung_up,
-    Exception: _failed,
 }

@@ -8,11 +8,10 @@ from contextlib import suppress
 from typing import TypeVar
 
 from fastapi import Request
-from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect
 
 Result = TypeVar("Result")
-# Work polls the function it is given, which raises when the work is to be dropped.
+# Work polls the function it is given, which is true when its time is up, and raises when it is to be dropped.
 Work = Callable[[Callable[[], bool]], Result]
 
 # Handing work to a thread takes as long as a small solve, so the event loop first tries for this long.
@@ -39,17 +38,23 @@ async def on_loop_if_quick(request: Request, work: Work[Result]) -> Result:
 
 async def in_thread(request: Request, work: Work[Result]) -> Result:
     """Drops the work if the caller hangs up or the server stops. The request's body must have been read."""
-    unwanted = threading.Event()
+    state, unwanted = request.app.state, threading.Event()
+    deadline = time.monotonic() + state.settings.max_request_seconds
 
     def poll() -> bool:
         if unwanted.is_set():
             raise ClientDisconnect
-        return False
+        return bool(time.monotonic() > deadline)
+
+    def start() -> Result:
+        poll()  # the caller may have left while it waited
+        return work(poll)
 
     # After the body, the only message left to receive is the disconnection.
     hang_up = asyncio.ensure_future(request.receive())
     hang_up.add_done_callback(lambda _: unwanted.set())
     try:
-        return await run_in_threadpool(work, poll)
+        result: Result = await state.load.solving.run(start)
+        return result
     finally:
         hang_up.cancel()

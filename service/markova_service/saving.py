@@ -1,7 +1,7 @@
 """Stores the policies that requests ask to save, and finds those that they name."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from sqlalchemy import Connection
@@ -52,7 +52,9 @@ def with_named_policy(posted: Posted[Any], account: Account) -> Posted[Any]:
         fields = _written_out(request, request.policy_name, account)
     except InvalidInput as error:
         raise invalid(error, posted.locate) from None
-    return Posted(posted.request.model_copy(update=fields), lambda path: posted.locate(to_name(path)))
+    return replace(
+        posted, request=posted.request.model_copy(update=fields), locate=lambda path: posted.locate(to_name(path))
+    )
 
 
 def with_any_named_policy(posted: Posted[Any], account: Account) -> tuple[Posted[Any], LearnedPolicy | None]:

@@ -1,24 +1,45 @@
 """What an operator can set. Each setting is a flag of the command and a MARKOVA_* variable."""
 
+import re
 from pathlib import Path
+from typing import Self
 
 from joblib import cpu_count
 from platformdirs import user_data_path
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, SecretStr, field_validator, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
+
+_KEY = re.compile(r"\s*([\w.@-]{1,100})\s*:\s*([!-~]+)\s*")
 
 
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(
-        env_prefix="MARKOVA_", env_ignore_empty=True, frozen=True, allow_inf_nan=False, use_attribute_docstrings=True
+        env_prefix="MARKOVA_",
+        hide_input_in_errors=True,
+        env_ignore_empty=True,
+        frozen=True,
+        allow_inf_nan=False,
+        use_attribute_docstrings=True,
     )
 
     host: str = "127.0.0.1"
     """The address to listen on."""
     port: int = Field(8000, ge=0, le=65535)
     """The port to listen on."""
+    api_keys: SecretStr = Field(SecretStr(""), exclude=True)
+    """name:secret, separated by commas. Each name sees only its own data, and may have several secrets."""
+    open_access: bool = False
+    """Serves everyone without a key, as one owner. For use behind a gateway that checks callers."""
+    database_url: SecretStr = Field(SecretStr(""), exclude=True)
+    """postgresql://user:password@host/database. Without it, the data is in SQLite in the data folder."""
     data_dir: Path = user_data_path("markova")
     """The folder that holds the stored models, the jobs and the policies."""
+    built_kernels: Path | None = None
+    """A folder that `markova compile` has filled. Its kernels are copied to the data folder and used from there."""
+    log_requests: bool = True
+    """Writes a line to standard output for each request."""
+    retention_days: float | None = Field(None, gt=0, le=36_500)
+    """Deletes jobs this long after they end, and idempotency keys of this age. Without it, they are kept."""
     job_workers: NonNegativeInt = min(cpu_count(), 8)
     """How many jobs run at once, each in a process of its own. With 0, jobs wait for `markova worker`."""
     checkpoint_seconds: PositiveFloat = 1
@@ -45,9 +66,69 @@ class Settings(BaseSettings):
     """The most rows in a table, or numbers in an array."""
     max_batch_requests: PositiveInt = 100_000
     """The most requests in a batch."""
+    max_states: PositiveInt = 20_000_000
+    """The most states in a model."""
     max_label_length: PositiveInt = 1000
     """The longest name of a state or an action."""
     max_stage_values: PositiveInt = 20_000_000
     """The largest horizon times states."""
     max_result_bytes: PositiveInt = 2**30
     """The largest response body."""
+    max_template_outcomes: PositiveInt = 20_000_000
+    """The most distinct outcomes that a template may build."""
+    max_approximation_weights: PositiveInt = 2**24
+    """The most weights in an approximation."""
+    max_learner_bytes: PositiveInt = 2**31
+    """The most memory for a learning job's runs together, where it has several."""
+    max_job_steps: PositiveInt = 10**13
+    """The largest budget of a learning job: its steps or episodes, times its runs."""
+    max_job_seconds: PositiveFloat = 86_400
+    """How long a job may run. It then fails, and keeps what it has found."""
+    max_request_seconds: PositiveFloat = 3600
+    """How long a request that is not a job may run, whatever its max_seconds."""
+    max_queued_jobs: PositiveInt = 20_000
+    """The most jobs that one name may have waiting."""
+    max_stored_bytes: PositiveInt = 2**36
+    """The most that one name may store in models, logs, jobs and policies."""
+    max_running_requests: PositiveInt = max(8, 2 * cpu_count())
+    """How many heavy requests solve at once in each API process. As many again may store models and jobs."""
+    max_waiting_requests: NonNegativeInt = 128
+    """How many more of each kind may wait for their turn."""
+    max_wait_seconds: PositiveFloat = 15
+    """How long they may wait, and how long a large upload may stall."""
+    max_pending_bytes: PositiveInt = 2**30
+    """The most bytes of large bodies, once unpacked, that an API process works on at once. One alone always fits."""
+
+    def named_keys(self) -> list[tuple[str, str]]:
+        return _named_keys(self.api_keys)
+
+    @field_validator("api_keys")
+    @classmethod
+    def _check_keys(cls, given: SecretStr) -> SecretStr:
+        keys = _named_keys(given)
+        if given and not keys:
+            raise ValueError("There is no key in it. Write name:secret.")
+        if len({secret for _, secret in keys}) < len(keys):
+            raise ValueError("Two keys have the same secret.")
+        return given
+
+    @field_validator("database_url")
+    @classmethod
+    def _check_url(cls, given: SecretStr) -> SecretStr:
+        form = r"postgres(ql)?(\+\w+)?://([^@/]*@)?([\w.-]*|\[[\w:]+\])(:\d+)?([/?].*)?"
+        if given and not re.fullmatch(form, given.get_secret_value()):
+            raise ValueError("Write postgresql://user:password@host:port/database, with a password's @ and / escaped.")
+        return given
+
+    @model_validator(mode="after")
+    def _check_access(self) -> Self:
+        if self.open_access and self.api_keys:
+            raise ValueError("Set either MARKOVA_API_KEYS or MARKOVA_OPEN_ACCESS, not both.")
+        return self
+
+
+def _named_keys(given: SecretStr) -> list[tuple[str, str]]:
+    keys = [_KEY.fullmatch(key) for key in given.get_secret_value().split(",") if key.strip()]
+    if None in keys:
+        raise ValueError(f"Key {keys.index(None) + 1} must be name:secret, with no spaces in either.")
+    return [(key[1], key[2]) for key in keys if key]

@@ -10,7 +10,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from markova_service.problems import HANDLERS
 
-_REFUSALS: Any = tuple(kind for kind in HANDLERS if kind is not Exception)
+_REFUSALS: Any = tuple(HANDLERS)
 
 
 class Shortcut:

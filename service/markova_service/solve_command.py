@@ -71,7 +71,8 @@ def _read(path: Path, query: str, settings: Settings) -> Posted[SolveRequest]:
         for_model, for_request = fields_of(query, SolveRequest, settings)
         own = validate(ModelOptions, for_model, settings, strict=False).model_dump(exclude_unset=True)
         model = request["model"] | own if isinstance(request["model"], dict) else request["model"]
-        return Posted(validate(SolveRequest, request | for_request | {"model": model}, settings, strict=False), pointer)
+        checked = validate(SolveRequest, request | for_request | {"model": model}, settings, strict=False)
+        return Posted(checked, pointer, settings)
     except InvalidInput as error:
         raise invalid(error, pointer) from None
 

@@ -2,13 +2,16 @@
 
 from dataclasses import dataclass
 
+from sqlalchemy import Connection
+
 from markova import Log, Model
 from markova_service.jobs.records import Jobs
 from markova_service.settings import Settings
-from markova_service.storage import log_format, logs
+from markova_service.storage import blobs, log_format, logs, quotas
 from markova_service.storage.database import Database
 from markova_service.storage.models import Models
 from markova_service.storage.policies import Policies
+from markova_service.storage.receipts import Receipt, Transaction, Write
 
 
 class Store:
@@ -17,6 +20,7 @@ class Store:
         self.database = Database(settings)
         self.models = Models(self.database, settings.model_cache_bytes)
         self.policies = Policies(self.database, settings.policy_cache_bytes)
+        self.stored_bytes, self.queued_jobs = quotas.of_stored_bytes(settings), quotas.of_queued_jobs(settings)
         self.jobs = Jobs(self.database, self.models)
 
 
@@ -34,3 +38,19 @@ class Account:
 
     def find_model(self, model_id: str) -> Model | None:
         return self.store.models.find(self.owner, model_id)
+
+    def within_quota(self, write: Write) -> Write:
+        """Undoes a write that stores too much. Workers are not held to this, so an accepted job keeps its result."""
+
+        def prepare() -> Transaction:
+            transaction = write()
+
+            def checked(connection: Connection) -> Receipt:
+                before = blobs.bytes_written(connection)
+                receipt = transaction(connection)
+                self.store.stored_bytes.check(connection, self.owner, blobs.bytes_written(connection) - before)
+                return receipt
+
+            return checked
+
+        return prepare

@@ -3,7 +3,7 @@
 import gzip
 import zlib
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import pyarrow as pa
 
@@ -14,9 +14,11 @@ PIECE_BYTES = 2**20
 USUAL_RATIO = 20  # tables seldom pack tighter, but a megabyte can hold a gigabyte of zeros
 
 
-def gunzip(packed: bytearray, settings: Settings) -> bytearray:
+def gunzip(packed: bytearray, settings: Settings, hold: Callable[[int], None]) -> bytearray:
+    """Tells `hold` each size before the body grows to it."""
     body, is_measured = bytearray(), False
     for piece in _pieces(packed, settings):
+        hold(len(body) + len(piece))
         body += piece
         if not is_measured and len(body) > USUAL_RATIO * len(packed):
             deque(_pieces(packed, settings), maxlen=0)  # checks the whole size, and keeps nothing

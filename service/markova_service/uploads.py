@@ -1,9 +1,11 @@
 """From the bytes that a caller sent to a validated request."""
 
+import asyncio
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Generic, TypeVar
 
 from fastapi import Request
@@ -14,7 +16,8 @@ from markova.errors import Path, quote
 from markova.options import Options
 from markova.simulators import System
 from markova_service import files, json
-from markova_service.problems import Locate, Place, check_limit, invalid, pointer, unsupported
+from markova_service.load import LIGHT_BYTES
+from markova_service.problems import Locate, Place, check_limit, invalid, plain, pointer, unsupported
 from markova_service.schemas.models import FindModel, ModelRequest, TableModel
 from markova_service.schemas.query import FileQuery, fields_of, split_states
 from markova_service.schemas.validation import validate
@@ -42,15 +45,18 @@ class Posted(Generic[Schema]):
 
     request: Schema
     locate: Locate
+    settings: Settings
 
     def model(self, find: FindModel) -> Model:
         with self._locating():
-            return self.request.model.build(find)
+            model = self.request.model.build(find)
+        check_limit(self.settings, "max_states", model.n_states, "The number of states")
+        return model
 
     def simulator(self, find: FindModel) -> Model | System:
         """The model, which need not be one that can be solved."""
         with self._locating():
-            return self.request.model.system() or self.request.model.build(find)
+            return self.request.model.system() or self.model(find)
 
     @contextmanager
     def _locating(self) -> Iterator[None]:
@@ -69,17 +75,33 @@ async def receive(request: Request, settings: Settings) -> Upload:
     encoding = headers.get("content-encoding", "").lower()
     if encoding not in ("", "identity", "gzip", "x-gzip"):
         raise unsupported(f"The Content-Encoding is {quote(encoding)}. Send the body as gzip, or uncompressed.")
-    check_limit(settings, "max_body_bytes", int(headers.get("content-length", 0)), "The body's size in bytes")
-    body = bytearray()
-    async for chunk in request.stream():
-        body += chunk
-        check_limit(settings, "max_body_bytes", len(body), "The body's size in bytes")
+    load, scope = request.app.state.load, request.scope
+    check_limit(settings, "max_body_bytes", size := int(headers.get("content-length", 0)), "The body's size in bytes")
+    load.check(scope, size)
+    body = await _body(request, settings)
     if encoding.endswith("gzip"):
-        body = await run_in_threadpool(gunzip, body, settings)
+        body = await run_in_threadpool(gunzip, body, settings, partial(load.hold, scope))
     query = request.scope["query_string"].decode(errors="replace")
     if media_type.startswith("text/") and (charset := re.search(r'charset\s*=\s*"?([\w.:-]+)', parameters)):
         query += f"&charset={charset[1]}"
     return Upload(media_type, body, query)
+
+
+async def _body(request: Request, settings: Settings) -> bytearray:
+    body, chunks = bytearray(), request.stream()
+    chunk = await anext(chunks, None)
+    while chunk is not None:
+        body += chunk
+        check_limit(settings, "max_body_bytes", len(body), "The body's size in bytes")
+        if len(body) <= LIGHT_BYTES:
+            chunk = await anext(chunks, None)
+            continue
+        request.app.state.load.hold(request.scope, len(body))
+        try:  # an upload that has stalled must not keep its share of the memory
+            chunk = await asyncio.wait_for(anext(chunks, None), settings.max_wait_seconds)
+        except TimeoutError:
+            raise plain(408, f"No more of the body came for {settings.max_wait_seconds:g} s. Send it again.") from None
+    return body
 
 
 async def receive_json(request: Request, settings: Settings) -> Upload:
@@ -137,7 +159,7 @@ def read_parsed(given: Any, schema: type[Schema], settings: Settings, place: Loc
                 return place((field, "transitions", *(column or [whole_row]), row))
         return place(path)
 
-    return Posted(request, locate)
+    return Posted(request, locate, settings)
 
 
 def _read_file(upload: Upload, schema: type[Schema], settings: Settings) -> Posted[Schema]:
@@ -160,7 +182,7 @@ def _read_file(upload: Upload, schema: type[Schema], settings: Settings) -> Post
                 return parameter(tuple(field))
         return parameter(path)
 
-    return Posted(request.model_copy(update={"model": TableModel.model_construct(**model)}), locate)
+    return Posted(request.model_copy(update={"model": TableModel.model_construct(**model)}), locate, settings)
 
 
 def parameter(path: Path) -> Place:

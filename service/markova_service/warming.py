@@ -4,16 +4,31 @@ import gc
 
 import markova
 from markova import learning
+from markova.limits import LIMITS
 from markova.simulators import allow_environment, simulation
+from markova_service import planning
+from markova_service.settings import Settings
 from markova_service.store import Store
 
 
 def load_kernels(store: Store) -> None:
     """One process at a time, so that on a first start one compiles and the others find its work in the cache."""
-    for name in store.settings.environments.replace(",", " ").split():
-        allow_environment(name)
     with store.database.lock("kernels"):
-        markova.warm_up()
-        learning.warm_up()
-        simulation.warm_up()
+        compile_kernels()
+    configure_library(store.settings)
     gc.freeze()  # what is loaded by now stays, so no collection need walk it again
+
+
+def configure_library(settings: Settings) -> None:
+    """After warming up, whose examples may be past the operator's limits."""
+    LIMITS.template_outcomes, LIMITS.learner_bytes = settings.max_template_outcomes, settings.max_learner_bytes
+    LIMITS.approximation_weights = settings.max_approximation_weights
+    for name in settings.environments.replace(",", " ").split():
+        allow_environment(name)
+
+
+def compile_kernels() -> None:
+    markova.warm_up()
+    learning.warm_up()
+    simulation.warm_up()
+    planning.warm_up()

@@ -1,9 +1,7 @@
 """Models with known values, and ways to read answers."""
 
 import io
-import sqlite3
 import time
-from contextlib import closing
 
 import numpy as np
 import pyarrow as pa
@@ -135,5 +133,4 @@ def pages(api, path, **query):
 
 
 def stored_blobs(server, holder):
-    with closing(sqlite3.connect(server.data_dir / "markova.sqlite")) as database:
-        return {name for (name,) in database.execute("SELECT name FROM blobs WHERE holder = ?", [holder])}
+    return {name for (name,) in server.query("SELECT name FROM blobs WHERE holder = :holder", holder=holder)}

@@ -36,12 +36,14 @@ def workers_of(process):
 
 
 def holder_of(server, job):
-    with closing(sqlite3.connect(server.data_dir / "markova.sqlite")) as database:
-        return database.execute("SELECT worker_id FROM jobs WHERE id = ?", [job]).fetchone()[0]
+    return server.query("SELECT worker_id FROM jobs WHERE id = :job", job=job)[0].worker_id
 
 
 def pause(server, process):
     """Between its transactions: one that is paused with SQLite's lock stops every writer."""
+    if server.database_url:
+        process.suspend()
+        return
     with closing(sqlite3.connect(server.data_dir / "markova.sqlite", timeout=30)) as database:
         database.execute("BEGIN IMMEDIATE")
         process.suspend()
@@ -62,10 +64,11 @@ def until_saved(server, api, job):
 
 
 @pytest.fixture(scope="module")
-def restarted(tmp_path_factory):
+def restarted(tmp_path_factory, new_database):
     """A service that was killed whole, with one job running and one queued, and was then started again."""
     folder = tmp_path_factory.mktemp("data")
     settings = {"data_dir": folder, "job_workers": 1, "worker_timeout_seconds": 600, "max_job_crashes": 2, **EAGER}
+    settings |= new_database()
     with serving(**settings) as server, server.client() as api:
         jobs = created(learn(api, LAKE, KEY, **LONG)), created(learn(api, LAKE))
         until_saved(server, api, jobs[0])
@@ -96,8 +99,8 @@ def test_a_job_that_keeps_killing_its_worker_fails_and_the_others_go_on(restarte
     result_of(api, waiting)
 
 
-def test_a_paused_workers_job_is_taken_over_and_no_worker_outlives_its_service():
-    settings = {"job_workers": 1, "worker_timeout_seconds": 1.5, **EAGER}
+def test_a_paused_workers_job_is_taken_over_and_no_worker_outlives_its_service(new_database):
+    settings = {"job_workers": 1, "worker_timeout_seconds": 1.5, **EAGER, **new_database()}
     with serving(**settings) as server, server.client() as api:
         job = created(learn(api, LAKE, steps=10**12))
         until_saved(server, api, job)

@@ -8,6 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import markova
+from markova_service.settings import Settings
+from markova_service.store import Store
+from markova_service.workers.retention import Retention
 from tests.service.support import (
     ASYNC,
     ENDLESS,
@@ -197,3 +200,18 @@ def test_repeats_at_the_same_moment_make_one_job(api):
     assert created(api.post("/v1/learn", json={"steps": 1000, "discount": 0.5, "model": MODEL}, headers=key)) == job
     assert_fault(learn(api, MODEL, key, steps=2000), "different request")
     assert_fault(api.post(f"/v1/jobs/{job}/cancel", headers=key), "different request")
+
+
+def test_retention_deletes_ended_jobs_and_nothing_else(server, api):
+    model = store(api, MODEL)
+    result_of(api, old := created(learn(api, model)))
+    until_running(api, running := created(learn(api, model, steps=10**12)))
+    place = {"data_dir": server.data_dir, "database_url": server.database_url or ""}
+    Retention(Store(Settings(**place))).sweep_if_due()
+    Retention(Store(Settings(**place, retention_days=1))).sweep_if_due()
+    answer(api.get(f"/v1/jobs/{old}"))
+    retention = Retention(Store(Settings(**place, retention_days=1e-9)))
+    until(lambda: retention.sweep_if_due() or api.get(f"/v1/jobs/{old}").status_code == 404)
+    assert not stored_blobs(server, old)
+    answer(api.get(f"/v1/models/{model['id']}"))
+    assert api.delete(f"/v1/jobs/{running}").status_code == 204

@@ -10,6 +10,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from markova import Model, builtin, from_gymnasium, from_table, solve
+from markova_service.problems import Refusal
 from markova_service.settings import Settings
 from markova_service.storage import model_format, tables
 from markova_service.storage.database import Database
@@ -17,9 +18,9 @@ from markova_service.storage.models import Models, Packed
 
 
 @pytest.fixture
-def database(tmp_path):
+def database(tmp_path, new_database):
     (folder := tmp_path / "50% odd? #name").mkdir()
-    return Database(Settings(data_dir=folder))
+    return Database(Settings(data_dir=folder, **new_database()))
 
 
 def add(database, models, model, owner="ann"):
@@ -30,6 +31,14 @@ def add(database, models, model, owner="ann"):
 def test_the_migrations_make_the_schema_that_the_code_expects(database):
     with database.reading() as connection:
         assert compare_metadata(MigrationContext.configure(connection), tables.metadata) == []
+
+
+def test_a_database_of_a_later_release_is_left_alone(tmp_path, new_database):
+    settings = Settings(data_dir=tmp_path, **new_database())
+    with Database(settings).writing() as connection:
+        connection.exec_driver_sql("UPDATE alembic_version SET version_num = '9999'")
+    with pytest.raises(Refusal, match="later release"), Database(settings).reading():
+        pass
 
 
 def test_format_1_is_read():

@@ -16,8 +16,9 @@ from multiprocessing.connection import Connection
 
 import markova
 from markova.threads import cores
-from markova_service import logs, planning
+from markova_service import planning, warming
 from markova_service.batches import items
+from markova_service.monitoring import log
 from markova_service.saving import Outcome
 from markova_service.settings import Settings
 from markova_service.store import Account, Store
@@ -111,10 +112,11 @@ class Crew:
             while share := batch.take(1):
                 answer_here(share.start)
             while len(batch.outcomes) < len(texts) and any(minder.is_alive() for minder in minders):
-                poll()
+                if poll():
+                    break
                 time.sleep(0.001)
             for at in range(len(texts)):
-                if at not in batch.outcomes:  # its helper died
+                if at not in batch.outcomes:  # its helper died, or the time is up
                     answer_here(at)
             poll()
         finally:
@@ -151,10 +153,11 @@ def _serve(pipe: Connection, settings: Settings) -> None:
     """A helper's life, which ends with the API's, however that ends."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
-    logs.configure()
+    log.configure()
     store = Store(settings)
     markova.warm_up()
     planning.warm_up()
+    warming.configure_library(settings)
     gc.freeze()
     gc.set_threshold(20_000)
     with suppress(OSError, EOFError):

@@ -1,6 +1,7 @@
 """One worker's turn at one job. Every write first checks that the job is still this worker's."""
 
 import json
+import logging
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -11,13 +12,17 @@ from typing import Any, NoReturn, Self
 from sqlalchemy import Connection, RowMapping, func, select
 
 from markova import Model
+from markova_service.problems import Refusal, cause
 from markova_service.schemas.jobs import ENDED
-from markova_service.schemas.problems import Problem
+from markova_service.schemas.problems import Error, Problem
 from markova_service.storage import archives, blobs
+from markova_service.storage.database import UNAVAILABLE
 from markova_service.storage.tables import jobs, now, workers
 from markova_service.store import Store
 
 REPORT_SECONDS = 0.2
+# How long a job works on in silence when the database has failed it
+OUTAGE_SECONDS = 2
 # The most of a job's time that goes into its checkpoints
 CHECKPOINT_SHARE = 0.05
 
@@ -36,12 +41,14 @@ class Attempt:
         self.cancelled: bool = job["cancel_requested"]
         self._stopping = stopping
         self._next_report = 0.0
+        self._began, self._is_overdue = time.monotonic(), False
         self._next_checkpoint = time.monotonic() + store.settings.checkpoint_seconds
 
     @classmethod
     def claim(cls, store: Store, job_id: str, worker_id: str, stopping: threading.Event) -> Self:
         with store.database.writing() as connection:
-            if stopping.is_set() or not connection.scalar(select(workers.c.id).filter_by(id=worker_id)):
+            enrolled = select(workers.c.id).filter_by(id=worker_id).with_for_update(read=True, key_share=True)
+            if stopping.is_set() or not connection.scalar(enrolled):
                 raise Interrupted
             claim = jobs.update().where(jobs.c.id == job_id, jobs.c.status.not_in(ENDED)).returning(jobs)
             running = {
@@ -66,19 +73,29 @@ class Attempt:
     def checkpoint(self) -> archives.Arrays | None:
         """The latest. One from another release is of no use, and the job starts again."""
         header, arrays = archives.unpack(data) if (data := self._read("checkpoint")) else ({}, {})
-        return arrays if header.get("release") == version("markova") else None
+        if header.get("release") != version("markova"):
+            return None
+        self._began -= header["seconds"]
+        return arrays
 
     def report(self, progress: float = 0.0, checkpoint: Callable[[], archives.Arrays] | None = None) -> bool:
-        """Tells whether the job is cancelled. Cheap enough to call often, and to be called only after some progress."""
+        """Tells whether the job is cancelled or out of time. Cheap, and to be called only after some progress."""
         began, stopping = time.monotonic(), self._stopping.is_set()
-        if checkpoint and (stopping or began >= self._next_checkpoint):
-            self._record(progress, archives.pack({"release": version("markova")}, checkpoint()))
-            spent = time.monotonic() - began
-            self._next_checkpoint = began + max(self.store.settings.checkpoint_seconds, spent / CHECKPOINT_SHARE)
-        elif began >= self._next_report:
-            self._record(progress)
+        try:
+            if checkpoint and (stopping or began >= self._next_checkpoint):
+                header = {"release": version("markova"), "seconds": began - self._began}
+                self._record(progress, archives.pack(header, checkpoint()))
+                spent = time.monotonic() - began
+                self._next_checkpoint = began + max(self.store.settings.checkpoint_seconds, spent / CHECKPOINT_SHARE)
+            elif began >= self._next_report:
+                self._record(progress)
+        except UNAVAILABLE as error:
+            logging.getLogger(__name__).warning("The job goes on without saving: %s", cause(error))
+            self._next_report = self._next_checkpoint = time.monotonic() + OUTAGE_SECONDS
         if stopping:
             raise Interrupted
+        if not self.cancelled and began - self._began > self.store.settings.max_job_seconds:
+            self.cancelled = self._is_overdue = True
         return self.cancelled
 
     @contextmanager
@@ -96,7 +113,15 @@ class Attempt:
     def finish(self, connection: Connection, result: bytes) -> None:
         """The job counts as cancelled if `report` has said that it is."""
         blobs.write(connection, self.job["owner"], self.job["id"], "result", result)
-        self.store.jobs.end(connection, self.job, "cancelled" if self.cancelled else "succeeded")
+        if self._is_overdue:
+            detail = (
+                f"The job ran for the limit of {self.store.settings.max_job_seconds:g} s. Its result is what it had "
+                "found by then. Ask for less, or have MARKOVA_MAX_JOB_SECONDS raised."
+            )
+            overdue = Refusal(413, "out-of-time", "The job takes too long", [Error(detail=detail)])
+            self.store.jobs.end(connection, self.job, "failed", overdue.problem)
+        else:
+            self.store.jobs.end(connection, self.job, "cancelled" if self.cancelled else "succeeded")
 
     def fail(self, error: Problem) -> None:
         with self.writing() as connection:
@@ -110,7 +135,7 @@ class Attempt:
                 blobs.write(connection, self.job["owner"], self.job["id"], "checkpoint", checkpoint)
                 changes["crashes"] = 0
             connection.execute(jobs.update().filter_by(id=self.job["id"]).values(changes))
-        self.cancelled = self.job["cancel_requested"]
+        self.cancelled |= self.job["cancel_requested"]
         self._next_report = time.monotonic() + REPORT_SECONDS
 
     def _read(self, name: str) -> bytes | None:

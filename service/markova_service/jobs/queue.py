@@ -19,7 +19,7 @@ SETTLE_SECONDS = 0.01
 class Queue:
     def __init__(self, database: Database) -> None:
         self._engine = engine = database.engine
-        with database.lock("schema"):
+        with database.changing_schema():
             DBOS.migrate(engine.url.render_as_string(hide_password=False))
             self._client = DBOSClient(
                 system_database_engine=engine,

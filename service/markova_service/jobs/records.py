@@ -43,6 +43,8 @@ class Jobs:
         """The first call writes, so it must come before a transaction that adds a job."""
         with self._opening:
             if self._queue is None:
+                # First, since two threads that import DBOS and Alembic at once can find a shared module half made.
+                self._database.upgrade()
                 from markova_service.jobs.queue import Queue  # slow to import, and not needed to start solving
 
                 self._queue = Queue(self._database)

@@ -13,8 +13,6 @@ from markova_service.storage import receipts
 from markova_service.store import Account
 from markova_service.uploads import JSON, Upload
 
-# The owner of everything, where callers are not told apart
-EVERYONE = "default"
 LONGEST_KEY = 255
 # JSON up to this size counts as the same request however it is spaced or ordered.
 SMALL_BODY = 2**16
@@ -32,7 +30,7 @@ def prefer_header(description: str) -> dict[str, object]:
 
 
 def account_of(request: Request) -> Account:
-    return Account(request.app.state.store, EVERYONE)
+    return Account(request.app.state.store, request.scope["owner"])
 
 
 async def _account(request: Request) -> Account:
@@ -50,7 +48,9 @@ def preferences(request: Request) -> dict[str, str]:
 
 async def write(request: Request, operation: str, upload: Upload | None, work: receipts.Write) -> Response:
     """Does a POST's writing in a thread, and only once for each `Idempotency-Key`."""
-    return await run_in_threadpool(write_here, request, operation, upload, work)
+    run = request.app.state.load.writing.run if upload else run_in_threadpool
+    response: Response = await run(lambda: write_here(request, operation, upload, work))
+    return response
 
 
 def write_here(request: Request, operation: str, upload: Upload | None, work: receipts.Write) -> Response:
@@ -58,6 +58,7 @@ def write_here(request: Request, operation: str, upload: Upload | None, work: re
     account, key = account_of(request), request.headers.get("idempotency-key")
     if key is not None and not 0 < len(key) <= LONGEST_KEY:
         raise plain(422, f"An Idempotency-Key has 1 to {LONGEST_KEY} characters. Use a UUID.")
+    work = account.within_quota(work)
     if key is None:
         receipt = receipts.always(account.store.database, work)
     else:

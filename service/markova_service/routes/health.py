@@ -1,8 +1,10 @@
-"""Liveness and readiness."""
+"""Liveness, readiness and metrics."""
 
 from typing import Literal
 
 from fastapi import APIRouter, Request
+from fastapi.responses import PlainTextResponse
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from pydantic import BaseModel
 
 from markova_service.problems import plain
@@ -28,3 +30,9 @@ async def readiness(request: Request) -> Health:
         raise plain(503, "The solvers are being compiled. Requests sent now wait for them.")
     warm.result()
     return Health(status="ok")
+
+
+@router.get("/metrics", response_class=PlainTextResponse)
+def metrics(request: Request) -> PlainTextResponse:
+    """Gives Prometheus this process's requests, and the jobs of the whole database."""
+    return PlainTextResponse(request.app.state.metrics.text(), media_type=CONTENT_TYPE_PLAIN_0_0_4)

@@ -38,6 +38,7 @@ async def submit(request: Request, kind: Kind, upload: Upload) -> Response:
 
         def add(connection: Connection) -> Receipt:
             job = account.store.jobs.add(connection, account.owner, kind.name, order)
+            account.store.queued_jobs.check(connection, account.owner, 1)
             return Receipt(202, job.model_dump_json().encode(), f"/v1/jobs/{job.id}")
 
         return add

@@ -23,6 +23,12 @@ def add_many(connection: Connection, owner: str, name: str, held: Mapping[str, b
     ]
     if pieces:
         connection.execute(blobs.insert().values(owner=owner, name=name), pieces)
+        connection.info["bytes_written"] = bytes_written(connection) + sum(map(len, held.values()))
+
+
+def bytes_written(connection: Connection) -> int:
+    """In all the connection's life."""
+    return int(connection.info.get("bytes_written", 0))
 
 
 def read(connection: Connection, holder: str, name: str) -> bytes | None:

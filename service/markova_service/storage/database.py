@@ -1,47 +1,81 @@
-"""Opens the database, and brings its schema up to date."""
+"""Opens the database, SQLite or PostgreSQL, and brings its schema up to date."""
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
-from sqlalchemy import URL, Connection, Engine, create_engine, event
+from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, func, make_url, select, text
+from sqlalchemy.engine import ExceptionContext
 
+from markova_service.problems import plain
 from markova_service.settings import Settings
+from markova_service.storage import ids
 
 # How long a writer waits for another, which may be storing a large model
 LOCK_SECONDS = 120
+# PostgreSQL ends the transaction of a process that has been frozen for this long, and so frees its locks.
+FROZEN_SECONDS = 60
+
+# The database is out of reach, or out of space. Trying again later may work.
+UNAVAILABLE = (exc.OperationalError, exc.TimeoutError)
 
 
 class Database:
     """Connects at first use, so that what needs no database never waits for one."""
 
     def __init__(self, settings: Settings) -> None:
-        self._folder = settings.data_dir
-        self._engine = _sqlite(self._folder / "markova.sqlite")
-        self._is_current = False
+        self.client_id = ids.new_id()
+        self._folder, self._is_current = settings.data_dir, False
+        self._is_sqlite = not (url := settings.database_url.get_secret_value())
+        if self._is_sqlite:
+            self._engine = self._reader = _sqlite(self._folder / "markova.sqlite")
+        else:
+            self._engine = _postgresql(url, self.client_id)
+            self._reader = self._engine.execution_options(isolation_level="AUTOCOMMIT")
 
     @property
     def engine(self) -> Engine:
-        if not self._is_current:
-            with self.lock("schema"):
-                _migrate(self._engine)
-            self._is_current = True
+        self.upgrade()
         return self._engine
+
+    def upgrade(self) -> None:
+        if not self._is_current:
+            with self.changing_schema():
+                if not self._is_current:
+                    _migrate(self._engine)
+                self._is_current = True
 
     @property
     def reads_at_once(self) -> bool:
         """Whether a read waits for neither a network nor a writer, so that the event loop may do a small one."""
-        return self._is_current and self._engine.dialect.name == "sqlite"
+        return self._is_current and self._is_sqlite
 
     def lock(self, name: str) -> FileLock:
         """Excludes the other processes that share the data folder, and other threads."""
         return FileLock(self._folder / "locks" / name)
 
     @contextmanager
+    def changing_schema(self) -> Iterator[None]:
+        """Excludes everyone else who would, on any machine."""
+        if self._is_sqlite:
+            with self.lock("schema"):
+                yield
+            return
+        with self._reader.connect() as connection:
+            connection.detach()  # so that it closes, and the lock goes with it
+            # Polls, because building an index concurrently would wait for a statement that waits for the lock.
+            while not connection.scalar(select(func.pg_try_advisory_lock(_lock_number("schema")))):
+                time.sleep(0.05)
+            yield
+
+    @contextmanager
     def reading(self) -> Iterator[Connection]:
-        with self.engine.connect() as connection:
+        self.upgrade()
+        with self._reader.connect() as connection:
             yield connection
 
     @contextmanager
@@ -50,6 +84,24 @@ class Database:
         with self.engine.begin() as connection:
             _take_write_lock(connection)
             yield connection
+
+    def disconnect(self, client_id: str) -> None:
+        """Ends another process's transactions. SQLite cannot."""
+        if not self._is_sqlite:
+            theirs = "application_name = :name AND usename = current_user"
+            ending = text(f"SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE {theirs}")
+            with self.reading() as connection:
+                connection.execute(ending, {"name": f"markova {client_id}"})
+
+
+def take_turns(connection: Connection, name: str) -> None:
+    """Excludes other transactions that ask for this name, until this one ends. SQLite's all take turns."""
+    if connection.dialect.name == "postgresql":
+        connection.execute(select(func.pg_advisory_xact_lock(_lock_number(name))))
+
+
+def _lock_number(name: str) -> int:
+    return int.from_bytes(sha256(f"markova {name}".encode()).digest()[:7])
 
 
 def _sqlite(path: Path) -> Engine:
@@ -68,6 +120,36 @@ def _sqlite(path: Path) -> Engine:
     return engine
 
 
+def _postgresql(given: str, client_id: str) -> Engine:
+    url = make_url(given).set(drivername="postgresql+psycopg")
+    # A server that has vanished is noticed in seconds. The URL may say otherwise.
+    patience = {"connect_timeout": "3", "tcp_user_timeout": "15000", "keepalives_idle": "5", "keepalives_interval": "2"}
+    engine = create_engine(
+        url.set(query={**patience, **url.query, "application_name": f"markova {client_id}", "client_encoding": "utf8"}),
+        pool_size=5,
+        max_overflow=15,
+        pool_timeout=10,
+        pool_pre_ping=True,
+        hide_parameters=True,
+    )
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: Any, _record: Any) -> None:
+        connection.execute(f"SET lock_timeout = '{LOCK_SECONDS}s'")
+        connection.execute(f"SET idle_in_transaction_session_timeout = '{FROZEN_SECONDS}s'")
+        connection.commit()
+
+    @event.listens_for(engine, "handle_error")
+    def classify(context: ExceptionContext) -> None:
+        """The driver has other names for some ways to lose the server, such as its having become a standby."""
+        is_read_only = getattr(context.original_exception, "sqlstate", None) == "25006"
+        if (context.is_disconnect or is_read_only) and not context.is_pre_ping:
+            context.is_disconnect = True
+            raise exc.OperationalError(None, None, context.original_exception)
+
+    return engine
+
+
 def _take_write_lock(connection: Connection) -> None:
     """SQLite's driver would leave reads and schema changes outside the transaction."""
     if connection.dialect.name == "sqlite":
@@ -75,10 +157,14 @@ def _take_write_lock(connection: Connection) -> None:
 
 
 def _migrate(engine: Engine) -> None:
-    from alembic import command, config  # slow to import, and not needed to start solving
+    from alembic import command, config, migration, script  # slow to import, and not needed to start solving
 
     with engine.begin() as connection:
         _take_write_lock(connection)
         setup = config.Config(attributes={"connection": connection})
         setup.set_main_option("script_location", "markova_service.storage:migrations")
+        known = {step.revision for step in script.ScriptDirectory.from_config(setup).walk_revisions()}
+        if not known.issuperset(migration.MigrationContext.configure(connection).get_current_heads()):
+            advice = "Run that release, or restore a backup from before the upgrade."
+            raise plain(503, f"The database has been upgraded by a later release of Markova. {advice}")
         command.upgrade(setup, "head")

@@ -1,6 +1,7 @@
 """A worker process, as the supervisor starts it."""
 
 import gc
+import json
 import os
 import signal
 import sys
@@ -20,12 +21,12 @@ def main() -> None:
     gc.set_threshold(20_000)  # importing makes many containers, and little garbage
 
     # Imported late, so that the watch on the supervisor covers the time it takes.
-    from markova_service import logs
+    from markova_service.monitoring import log
     from markova_service.settings import Settings
     from markova_service.workers.worker import Worker
 
-    logs.configure()
-    Worker(Settings.model_validate_json(settings)).work()
+    log.configure()
+    Worker(Settings(**json.loads(settings))).work()
 
 
 def _stop_with_supervisor() -> None:

@@ -8,7 +8,6 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 from sqlalchemy import select
 
-from markova_service.storage import ids
 from markova_service.storage.tables import jobs, workers
 from markova_service.store import Store
 
@@ -21,7 +20,7 @@ log = logging.getLogger(__name__)
 
 class Roster:
     def __init__(self, store: Store) -> None:
-        self._store, self.worker_id = store, ids.new_id()
+        self._store, self.worker_id = store, store.database.client_id
         self._seen: Counter[tuple[str, int]] = Counter()
 
     def join(self) -> None:
@@ -48,17 +47,21 @@ class Roster:
                 self.remove(worker_id, crashed=True)
         return True
 
-    def requeue(self) -> None:
-        """Gives the queue back every job that was taken by a worker who is no longer on the roster."""
+    def requeue(self) -> bool:
+        """Gives the queue back the jobs of workers who are not on the roster. Tells whether this one has taken any."""
         queue = self._store.jobs.queue()
         holders = queue.holders()  # read first, since a worker joins before it takes a job
         with self._store.database.reading() as connection:
             absent = holders - set(connection.scalars(select(workers.c.id)))
         if absent:
             queue.take_back(absent)
+        return self.worker_id in holders
 
     def remove(self, worker_id: str, *, crashed: bool) -> None:
+        if worker_id != self.worker_id:
+            self._store.database.disconnect(worker_id)  # it may have been paused with its job's row locked
         with self._store.database.writing() as connection:
+            connection.execute(select(workers).filter_by(id=worker_id).with_for_update())  # waits for a claim
             released = {"status": "queued", "worker_id": None, "crashes": jobs.c.crashes + int(crashed)}
             connection.execute(jobs.update().filter_by(worker_id=worker_id).values(released))
             connection.execute(workers.delete().filter_by(id=worker_id))

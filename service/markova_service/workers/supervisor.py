@@ -1,6 +1,7 @@
 """Starts the workers, replaces those that die, and stops them."""
 
 import logging
+import os
 import subprocess
 import sys
 import threading
@@ -26,9 +27,12 @@ class Supervisor:
         for keeper in self._keepers:
             keeper.start()
 
+    def begin_stopping(self) -> None:
+        self._stopping.set()
+
     def stop(self) -> None:
         """Returns when every worker has gone."""
-        self._stopping.set()
+        self.begin_stopping()
         for keeper in self._keepers:
             keeper.join()
 
@@ -46,7 +50,10 @@ def _keep_one(settings: Settings, stopping: threading.Event) -> None:
 def _run_one(settings: Settings, stopping: threading.Event) -> None:
     """The worker's input brings its settings. It stops when that closes, as it does however this process ends."""
     command = [sys.executable, "-P", "-m", "markova_service.workers"]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, bufsize=0) as worker:
+    # The settings are written without their secrets.
+    environment = {name: value for name, value in os.environ.items() if not name.upper().startswith("MARKOVA_")}
+    environment["MARKOVA_DATABASE_URL"] = settings.database_url.get_secret_value()
+    with subprocess.Popen(command, stdin=subprocess.PIPE, bufsize=0, env=environment) as worker:
         assert worker.stdin is not None
         worker.stdin.write(settings.model_dump_json().encode() + b"\n")
         while not stopping.wait(0.1):

@@ -5,23 +5,29 @@ import os
 import signal
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
-from typing import NoReturn
-
-from sqlalchemy.exc import OperationalError
+from typing import NoReturn, TypeVar
 
 from markova import InvalidInput
 from markova_service import warming
 from markova_service.jobs.attempt import Attempt, Dropped, Interrupted
 from markova_service.jobs.kinds import KINDS
-from markova_service.problems import Refusal, invalid, pointer
+from markova_service.monitoring.log import context
+from markova_service.problems import Refusal, cause, invalid, pointer
 from markova_service.schemas.problems import Error, Problem
 from markova_service.settings import Settings
+from markova_service.storage.database import UNAVAILABLE
 from markova_service.store import Store
+from markova_service.workers.retention import Retention
 from markova_service.workers.roster import MISSED_BEATS, Roster
 
 # How long a job gets to write a checkpoint when its worker stops
 HAND_OVER_SECONDS = 3
+# The pauses between tries while the database fails
+FIRST_PAUSE, LONGEST_PAUSE = 0.25, 4.0
+
+Result = TypeVar("Result")
 
 log = logging.getLogger(__name__)
 
@@ -29,12 +35,13 @@ log = logging.getLogger(__name__)
 class Worker:
     def __init__(self, settings: Settings) -> None:
         self._settings, self._store = settings, Store(settings)
-        self._roster = Roster(self._store)
+        self._roster, self._retention = Roster(self._store), Retention(self._store)
         self._stopping, self._busy = threading.Event(), threading.Lock()
         self._signalled = self._crashed = False
+        self._idle_beats = 0  # in a row, at which the queue had this worker down as busy
 
     def work(self) -> NoReturn:
-        queue = self._store.jobs.queue()
+        queue = self._patiently(self._store.jobs.queue, Refusal)
         warming.load_kernels(self._store)
         signal.signal(signal.SIGTERM, self._note_signal)
         self._roster.join()
@@ -44,7 +51,8 @@ class Worker:
             self._keep_roster()
             self._stopping.set()
             self._busy.acquire(timeout=HAND_OVER_SECONDS)
-            self._roster.remove(self._roster.worker_id, crashed=self._crashed)
+            with suppress(*UNAVAILABLE):  # the others will miss its beats
+                self._roster.remove(self._roster.worker_id, crashed=self._crashed)
         except BaseException:
             log.exception("Worker %d failed.", os.getpid())
             os._exit(1)
@@ -64,18 +72,26 @@ class Worker:
                 if not self._roster.beat():
                     log.warning("Worker %d was silent for too long, and has been replaced.", os.getpid())
                     return
-                self._roster.requeue()
+                # The database can fail between giving a worker a job and saying so. Leaving hands that job back.
+                self._idle_beats = self._idle_beats + 1 if self._roster.requeue() and not self._busy.locked() else 0
+                if self._idle_beats > MISSED_BEATS:
+                    log.warning("Worker %d has lost track of a job, and is starting again.", os.getpid())
+                    return
                 self._store.jobs.queue().tidy()
-            except OperationalError as error:
-                log.warning("The database is out of reach: %s", error.orig)
+                self._retention.sweep_if_due()
+            except UNAVAILABLE as error:
+                log.warning("The database failed: %s", cause(error))
             next_beat = time.monotonic() + self._settings.worker_timeout_seconds / MISSED_BEATS
 
     def _take_turn(self, job_id: str) -> None:
         """Returns only once the job has ended, since the queue then forgets it. Otherwise the worker stops."""
+        context.set({"job_id": job_id})
+        worker_id = self._roster.worker_id
         with self._busy:
+            self._idle_beats = 0
             try:
                 with suppress(Dropped):
-                    self._make(Attempt.claim(self._store, job_id, self._roster.worker_id, self._stopping))
+                    self._patiently(lambda: self._make(Attempt.claim(self._store, job_id, worker_id, self._stopping)))
                 return
             except Interrupted:
                 pass
@@ -85,7 +101,21 @@ class Worker:
         self._stopping.set()
         threading.Event().wait()
 
+    def _patiently(self, work: Callable[[], Result], *passing: type[Exception]) -> Result:
+        """Tries until the database lets it. An outage or a full disk counts against no job."""
+        pause = FIRST_PAUSE
+        failures: tuple[type[Exception], ...] = (*UNAVAILABLE, *passing)
+        while True:
+            try:
+                return work()
+            except failures as error:
+                log.warning("Waiting for the database: %s", cause(error))
+            if self._stopping.wait(pause):
+                raise Interrupted
+            pause = min(2 * pause, LONGEST_PAUSE)
+
     def _make(self, attempt: Attempt) -> None:
+        log.info("Running a job of the kind %s for %s.", attempt.job["kind"], attempt.job["owner"])
         if (crashes := attempt.job["crashes"]) >= self._settings.max_job_crashes:
             detail = (
                 f"The job's worker died {crashes} times with no progress in between. The likely cause is that it ran "
@@ -95,7 +125,7 @@ class Worker:
             return
         try:
             KINDS[attempt.job["kind"]].run(attempt)
-        except (Dropped, Interrupted, OperationalError):
+        except (Dropped, Interrupted, *UNAVAILABLE):
             raise
         except Refusal as refusal:
             attempt.fail(refusal.problem)

@@ -5,11 +5,11 @@ import numpy as np
 from markova.errors import Fault, Faults, quote, quote_some
 from markova.learning.episodes import MOST_STEPS_HELD, VISIT, horizon
 from markova.learning.task import Task
+from markova.limits import LIMITS
 from markova.model import Model
 from markova.simulators import System
 from markova.simulators.chains import Chain
 
-MOST_BYTES = 2**31
 BYTES_A_PAIR = 40
 # Leaves room to square a value and to add up many
 LARGEST_VALUE = 1e140
@@ -37,7 +37,7 @@ def check_size(task: Task, faults: Faults) -> None:
     if layout is not None:
         entries += layout.n_features * layout.pairs.n_outputs + 10 * layout.cost
         a_step += 32 * layout.dimensions * (task.model is None) + 8 * layout.cost * task.method.batch
-    fitting = max(1, MOST_BYTES // (BYTES_A_PAIR * entries + a_step * held))
+    fitting = max(1, LIMITS.learner_bytes // (BYTES_A_PAIR * entries + a_step * held))
     if task.options.runs > fitting:
         faults.add(("runs",), f"That many runs would not fit in memory. Ask for at most {fitting}.")
     if not task.largest_value < LARGEST_VALUE:

@@ -14,7 +14,7 @@ from markova_service.jobs.kinds.kind import Kind, conclude, model_to_keep
 from markova_service.jobs.records import Order
 from markova_service.log_uploads import log_of
 from markova_service.policies import Function, Policy, Table
-from markova_service.problems import Refusal, invalid, pointer
+from markova_service.problems import Refusal, check_limit, invalid, pointer
 from markova_service.saving import Outcome, with_named_policy
 from markova_service.schemas.learning import LearnRequest
 from markova_service.schemas.log_learning import LogLearnRequest
@@ -40,6 +40,8 @@ def accept(upload: Upload, account: Account) -> Order:
     if isinstance(request, LogLearnRequest):
         return _accept_log(posted, account, names)
     model = posted.simulator(account.find_model)
+    budget = (request.steps or request.episodes or 0) * request.runs
+    check_limit(account.store.settings, "max_job_steps", budget, "The budget times the runs")
     try:
         options = Run(model, request).config
     except InvalidInput as error:
@@ -59,6 +61,7 @@ def _read(upload: Upload, settings: Settings) -> Posted[Any]:
 
 def _accept_log(posted: Posted[Any], account: Account, names: dict[str, Any]) -> Order:
     log, form = log_of(posted, account), posted.request.log
+    check_limit(account.store.settings, "max_job_steps", log.n_steps * (posted.request.passes or 1), "The steps times the passes")
     try:
         options = run_on(log, posted.request).config
     except InvalidInput as error:

@@ -16,6 +16,7 @@ from markova.learning.approximations.options import (
     Trees,
 )
 from markova.learning.approximations.space import ALL, Space, space_of
+from markova.limits import LIMITS
 from markova.model import Model
 from markova.model.labels import find, find_states
 from markova.model.mappings import find_pairs
@@ -23,7 +24,7 @@ from markova.simulators import Environment, System
 from markova.types import Floats
 
 VECTORS = ("approximation", "vectors")
-MOST_WEIGHTS, USUAL_WEIGHTS, MOST_DENSE_FEATURES = 2**24, 2**20, 20_000
+USUAL_WEIGHTS, MOST_DENSE_FEATURES = 2**20, 20_000
 # Least squares solves a dense system with an unknown for each weight.
 MOST_UNKNOWNS, USUAL_UNKNOWNS = 5000, 2000
 # The numbers that a batch method may hold for its samples
@@ -89,7 +90,8 @@ def lay_out(problem: Model | System, given: Specification, of_pairs: bool, solve
 
 
 def _check(layout: Layout, outputs: int, solves: bool) -> None:
-    room = (MOST_UNKNOWNS if solves else MOST_WEIGHTS) // outputs
+    weights = LIMITS.approximation_weights
+    room = (min(weights, MOST_UNKNOWNS) if solves else weights) // outputs
     given, faults = layout.specification, Faults()
     if isinstance(given, Scaled):
         assert given.low is not None
@@ -101,13 +103,13 @@ def _check(layout: Layout, outputs: int, solves: bool) -> None:
             faults.add(("approximation", "high"), "Each number of high must be above that of low.")
     most = room if isinstance(given, Tiles) else min(room, MOST_DENSE_FEATURES)
     if isinstance(given, Basis) and not isinstance(given, Tiles):
-        most = min(most, MOST_WEIGHTS // layout.dimensions)
+        most = min(most, weights // layout.dimensions)
     if isinstance(given, Basis) and (listed := len(layout.pairs.points)):
         # Every state's features are worked out, to list its value.
         active = (BATCH_NUMBERS if solves else 8 * BATCH_NUMBERS) // listed
         most = most if layout.cost <= active else min(active, layout.n_features - 1)
-    if isinstance(given, NeuralNetwork) and 10 * layout.cost > MOST_WEIGHTS:
-        faults.add(("approximation", "hidden"), f"That makes over {MOST_WEIGHTS:,} weights. Use narrower layers.")
+    if isinstance(given, NeuralNetwork) and 10 * layout.cost > weights:
+        faults.add(("approximation", "hidden"), f"That makes over {weights:,} weights. Use narrower layers.")
     if isinstance(given, Features | Basis) and layout.n_features > most:
         detail = f"That makes over {most:,} features, the most that this method can take here. Use fewer, or a network."
         faults.add(("approximation",), detail)

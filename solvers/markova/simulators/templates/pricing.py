@@ -5,10 +5,11 @@ from typing import Self
 import numpy as np
 from pydantic import Field, model_validator
 
+from markova.limits import LIMITS
 from markova.model.mdp import Reading
 from markova.simulators.builtins.outcomes import table
 from markova.simulators.templates.demand import Demand, Distribution, chances_of
-from markova.simulators.templates.template import MOST_OUTCOMES, Figures, Money, Template, bands, refuse, written
+from markova.simulators.templates.template import Figures, Money, Template, bands, refuse, written
 from markova.types import Labels
 
 
@@ -44,7 +45,7 @@ class Pricing(Figures):
             # Demands beyond the whole stock are all alike.
             count = min(int(units.searchsorted(self.stock)), len(units) - 1)
             demands.append((units[: count + 1].copy(), np.append(chances[:count], chances[count:].sum())))
-            if (n_outcomes := n_outcomes + self.stock * (count + 1)) > MOST_OUTCOMES // 2:
+            if (n_outcomes := n_outcomes + self.stock * (count + 1)) > LIMITS.template_outcomes // 2:
                 raise refuse("stock", "The model would be too large. Offer fewer prices, or count in larger units.")
         outcomes = []
         for action, (price, (units, chances)) in enumerate(zip(self.prices, demands, strict=True)):

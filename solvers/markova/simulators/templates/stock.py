@@ -13,15 +13,15 @@ import numpy as np
 
 from markova.compiled import kernel
 from markova.errors import Fault, InvalidModel
+from markova.limits import LIMITS
 from markova.model import Model
 from markova.model.groups import offsets
 from markova.model.mdp import Derived
 from markova.planning.dynamics import compact_dynamics_of, dynamics_of, sharing_rows
 from markova.simulators.templates.demand import Chances
-from markova.simulators.templates.template import MOST_OUTCOMES, Figures, Template, refuse
+from markova.simulators.templates.template import Figures, Template, refuse
 from markova.types import Flags, Floats, Indices, Integers
 
-MOST_PAIRS = 30_000_000
 OUTCOME_FIELDS = ("first_outcome", "next_state", "probability", "reward")
 
 
@@ -47,10 +47,10 @@ class Terms(NamedTuple):
     def check_size(self) -> None:
         targets = self.capacity - self.floor + 1
         pairs = targets * (self.floor - self.lowest) + targets * (targets + 1) // 2
-        if pairs <= MOST_PAIRS:
+        if pairs <= 1.5 * LIMITS.template_outcomes:
             above = np.arange(targets)
             widths = self.demand.units.searchsorted(above if self.loses else above + self.demand.most) + 1
-            if (widths * np.where(above < self.n_unshared, targets - above, 1)).sum() <= MOST_OUTCOMES:
+            if (widths * np.where(above < self.n_unshared, targets - above, 1)).sum() <= LIMITS.template_outcomes:
                 return
         detail = f"Positions from {self.lowest:,} to {self.capacity:,} make the model too large."
         smaller = "capacity" if self.loses else "capacity or max_backorders"
@@ -113,8 +113,8 @@ class Stock(Template):
 
     def for_sampling(self, used: Flags) -> Model:
         terms, (units, chances) = self._terms, self._terms.demand
-        if (count := np.count_nonzero(used) * len(units)) > MOST_OUTCOMES:
-            detail = f"Sampling these orders takes {count:,} outcomes, and the limit is {MOST_OUTCOMES:,}."
+        if (count := np.count_nonzero(used) * len(units)) > LIMITS.template_outcomes:
+            detail = f"Sampling these orders takes {count:,} outcomes, and the limit is {LIMITS.template_outcomes:,}."
             advice = "Count in larger units, or simulate a policy with fewer actions in each state."
             raise InvalidModel(Fault(("model",), f"{detail} {advice}"))
         pairs = used.nonzero()[0]

@@ -16,8 +16,6 @@ from markova.types import Flags, Label, Labels
 
 Money = Annotated[float, Field(ge=0, le=1e15)]
 
-MOST_OUTCOMES = 20_000_000
-
 
 class Figures(Options):
     """A template's parameters. The subclass's docstring is its entry in the catalogue."""

@@ -1,0 +1,27 @@
+"""Fits a process to the machine or container it runs in. This comes before the solvers are imported."""
+
+import os
+import shutil
+from pathlib import Path
+
+from filelock import FileLock
+from joblib import cpu_count
+from threadpoolctl import threadpool_limits
+
+
+def follow_cpu_quota() -> None:
+    """BLAS and Arrow would start a thread for each of the host's cores, however few the container may use."""
+    if (cores := cpu_count()) < (os.cpu_count() or 1) and "OMP_NUM_THREADS" not in os.environ:
+        os.environ["OMP_NUM_THREADS"] = str(cores)
+        threadpool_limits(cores)  # for those that are loaded already
+
+
+def adopt_kernels(built: Path, data_dir: Path) -> None:
+    """numba reads only a cache that it can write, since on another processor it has to compile and add to it."""
+    cache, arriving = data_dir / "kernels", data_dir / "kernels" / "arriving"
+    with FileLock(data_dir / "locks" / "adopting"):
+        for layer in built.iterdir():
+            if not (cache / layer.name).exists():
+                shutil.copytree(layer, arriving, dirs_exist_ok=True)
+                arriving.rename(cache / layer.name)
+    os.environ["NUMBA_CACHE_DIR"] = str(cache)

@@ -1,0 +1,66 @@
+"""What Prometheus is told. No label comes from a caller, so none can grow without bound or show a name."""
+
+from collections.abc import Iterator
+from functools import cache
+from typing import get_args
+
+from prometheus_client import CollectorRegistry, Histogram, Metric, ProcessCollector, generate_latest
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+from sqlalchemy import func, select
+
+from markova_service.load import Load
+from markova_service.problems import Refusal
+from markova_service.schemas.jobs import Status
+from markova_service.storage.database import UNAVAILABLE, Database
+from markova_service.storage.tables import blobs, jobs, now, workers
+
+SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60)
+
+
+class Metrics(Collector):
+    def __init__(self, database: Database, load: Load) -> None:
+        self._database, self._load, self._registry = database, load, CollectorRegistry()
+        labels = ["method", "route", "status"]
+        requests = Histogram(
+            "markova_request_seconds", "The time to answer.", labels, buckets=SECONDS, registry=self._registry
+        )
+        self.requests = cache(requests.labels)
+        ProcessCollector(registry=self._registry)
+        self._registry.register(self)
+
+    def text(self) -> bytes:
+        return generate_latest(self._registry)
+
+    def collect(self) -> Iterator[Metric]:
+        lanes = (self._load.solving, self._load.writing)
+        yield _gauge("running_requests", "Heavy requests that have a thread.", sum(lane.running for lane in lanes))
+        yield _gauge("waiting_requests", "Heavy requests that wait for one.", sum(lane.waiting for lane in lanes))
+        yield _gauge("pending_bytes", "The large bodies of the requests under way.", self._load.held_bytes)
+        try:
+            stored = self._stored()
+        except (*UNAVAILABLE, Refusal):
+            stored = []
+        yield _gauge("database_up", "Whether the database answers.", bool(stored))
+        yield from stored
+
+    def _stored(self) -> list[Metric]:
+        with self._database.reading() as connection:
+            counts = dict(connection.execute(select(jobs.c.status, func.count()).group_by(jobs.c.status)).all())
+            oldest = connection.scalar(select(func.min(jobs.c.created_at)).where(jobs.c.status == "queued"))
+            alive = connection.execute(select(func.count()).select_from(workers)).scalar_one()
+            size = connection.scalar(select(func.sum(func.length(blobs.c.data))))
+        by_status = GaugeMetricFamily("markova_jobs", "Jobs in the database.", labels=["status"])
+        for status in get_args(Status):
+            by_status.add_metric([status], counts.get(status, 0))
+        waited = (now() - oldest).total_seconds() if oldest else 0
+        return [
+            by_status,
+            _gauge("oldest_queued_job_seconds", "The age of the oldest job that waits.", waited),
+            _gauge("workers", "Workers on the roster.", alive),
+            _gauge("stored_bytes", "Models, logs, policies, and jobs' data.", size or 0),
+        ]
+
+
+def _gauge(name: str, description: str, value: float) -> Metric:
+    return GaugeMetricFamily(f"markova_{name}", description, value)

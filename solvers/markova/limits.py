@@ -1,0 +1,14 @@
+"""How large a few figures may make a template or a learner. Past these, the request is refused and nothing is built."""
+
+from dataclasses import dataclass
+
+
+@dataclass
+class Limits:
+    template_outcomes: int = 20_000_000  # not counting those that pairs share
+    approximation_weights: int = 2**24
+    learner_bytes: int = 2**31  # of all its runs
+
+
+# For the whole process. Change a field to change that limit.
+LIMITS = Limits()
