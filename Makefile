@@ -2,13 +2,17 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: run test lint bench openapi image-test lock
+.PHONY: run test postgresql-test lint bench openapi image-test lock
 
 run: $(INSTALLED)
 	$(BIN)/markova serve
 
 test: lint
 	$(BIN)/pytest -q
+
+# The service's tests again, on a PostgreSQL that they start
+postgresql-test: $(INSTALLED)
+	$(BIN)/pytest -q --postgresql tests/service
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check

@@ -62,7 +62,7 @@ def with_any_named_policy(posted: Posted[Any], account: Account) -> tuple[Posted
     request, policies = posted.request, account.store.policies
     version = request.policy_name and policies.find(account.owner, request.policy_name, request.policy_version)
     if version and (policy := policies.load(version)) and not isinstance(policy, Table):
-        return Posted(request, lambda path: posted.locate(to_name(path))), policy.learned
+        return replace(posted, locate=lambda path: posted.locate(to_name(path))), policy.learned
     return with_named_policy(posted, account), None
 
 
