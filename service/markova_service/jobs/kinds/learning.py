@@ -61,7 +61,12 @@ def _read(upload: Upload, settings: Settings) -> Posted[Any]:
 
 def _accept_log(posted: Posted[Any], account: Account, names: dict[str, Any]) -> Order:
     log, form = log_of(posted, account), posted.request.log
-    check_limit(account.store.settings, "max_job_steps", log.n_steps * (posted.request.passes or 1), "The steps times the passes")
+    check_limit(
+        account.store.settings,
+        "max_job_steps",
+        log.n_steps * (posted.request.passes or 1),
+        "The steps times the passes",
+    )
     try:
         options = run_on(log, posted.request).config
     except InvalidInput as error:
