@@ -3,7 +3,7 @@ import pytest
 from tests.postgres import postgres
 from tests.server import serving
 
-pytest.register_assert_rewrite("tests.service.support")
+pytest.register_assert_rewrite("tests.manual", "tests.service.support")
 
 
 def pytest_addoption(parser):

@@ -3,6 +3,7 @@
 from markova_client.client import Client
 from markova_client.errors import JobFailed, MarkovaError, Problem, Unreachable
 from markova_client.jobs import Job
+from markova_client.reports import Report
 from markova_client.results import Result
 
-__all__ = ["Client", "Job", "JobFailed", "MarkovaError", "Problem", "Result", "Unreachable"]
+__all__ = ["Client", "Job", "JobFailed", "MarkovaError", "Problem", "Report", "Result", "Unreachable"]

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from markova_client.bodies import Body
 from markova_client.errors import JobFailed, Problem
+from markova_client.reports import Report
 from markova_client.results import Document, Result
 from markova_client.transport import Transport, problem_of, segment
 
@@ -54,6 +55,15 @@ class Job:
     def results(self, timeout: float = math.inf, *, progress: bool | None = None) -> list[Result | Problem]:
         """As `result`, for a batch."""
         return batch_results(self.result(timeout, progress=progress).document)
+
+    def report(self, *others: "Job", timeout: float = math.inf, progress: bool | None = None) -> Report:
+        """Waits for it and for the others, which are drawn in the same plots. A failed one raises `JobFailed`."""
+        deadline = time.monotonic() + timeout
+        for job in (self, *others):
+            if error := job.wait(deadline - time.monotonic(), progress=progress)["error"]:
+                raise JobFailed(error)
+        query = {"compare": [job.id for job in others]}
+        return Report(self._transport.send("GET", f"{self._path}/report", query=query).text)
 
     def events(self) -> Iterator[Document]:
         """The job as it is now and after each change, until it ends."""

@@ -20,16 +20,6 @@ _FORMULA_STARTS = tuple("=+-@＝＋－＠")
 _INFINITIES = {float("inf"): "Infinity", -float("inf"): "-Infinity"}
 
 
-def is_preferred(accept: str) -> bool:
-    """Whether an Accept header puts CSV before JSON."""
-    weights: dict[str, float] = {}
-    for item in accept.lower().replace(" ", "").split(","):
-        weight = item.partition(";q=")[2].partition(";")[0]
-        weights[item.partition(";")[0]] = float(weight) if weight.replace(".", "", 1).isdecimal() else 1
-    weights = {name: weight for name, weight in weights.items() if name in (MEDIA_TYPE, "application/json") and weight}
-    return max(weights, key=weights.__getitem__, default=None) == MEDIA_TYPE
-
-
 def write(solution: Solution, request: SolveRequest | EvaluateRequest, settings: Settings) -> bytes:
     """CSV has no place for a status or a bound, so only a converged run is written."""
     if solution.status != "converged":

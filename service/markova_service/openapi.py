@@ -21,10 +21,16 @@ def response(description: str, schema: type[BaseModel], media_type: str = JSON) 
     return {"description": description, "content": {media_type: {"schema": _reference(schema)}}}
 
 
-def json_or_csv(description: str, schema: type[BaseModel], example: str = _SOLUTION_CSV) -> Document:
+def json_or_csv(description: str, schema: type[BaseModel], example: str) -> Document:
     as_csv = {"schema": {"type": "string"}, "example": example}
     described = response(description, schema)
     described["content"]["text/csv"] = as_csv
+    return described
+
+
+def solution(description: str, schema: type[BaseModel]) -> Document:
+    described = json_or_csv(description, schema, _SOLUTION_CSV)
+    described["content"]["text/html"] = {"schema": {"type": "string"}}
     return described
 
 

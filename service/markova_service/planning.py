@@ -7,7 +7,7 @@ from typing import Any
 from markova import Fault, InvalidInput, Model, Solution
 from markova.planning import plan
 from markova.planning.options import PlanOptions
-from markova_service import csv_results, json, uploads
+from markova_service import csv_results, json, reports, uploads
 from markova_service.policies import Table
 from markova_service.problems import Locate, check_limit, invalid
 from markova_service.saving import Outcome
@@ -39,15 +39,20 @@ class Task:
         work = (len(self.model.next_state) + self.model.n_states) * (self.request.horizon or 1)
         return self.request.method == "auto" and work < LIGHT_WORK
 
-    def answer(self, should_stop: Callable[[], bool] | None = None, *, as_csv: bool = False) -> Outcome:
+    def answer(self, should_stop: Callable[[], bool] | None = None, *, media_type: str = uploads.JSON) -> Outcome:
         try:
-            if as_csv and self.request.include:
+            if media_type == csv_results.MEDIA_TYPE and self.request.include:
                 raise InvalidInput(Fault(("include",), "CSV has only states, actions and values. Ask for JSON."))
             solution = plan(self.model, self.request, should_stop)
         except InvalidInput as error:
             raise invalid(error, self.locate) from None
-        request, settings = self.request, self.settings
-        result = csv_results.write(solution, request, settings) if as_csv else json.write(solution, settings)
+        request = self.request
+        if media_type == uploads.JSON:
+            result = json.write(solution, self.settings)
+        elif media_type == csv_results.MEDIA_TYPE:
+            result = csv_results.write(solution, request, self.settings)
+        else:
+            result = reports.write([reports.sketch_solution(solution, request, self.model, request.model.reference())])
         return Outcome(result, draft_of(solution, request, getattr(request, "save_as", None)))
 
 

@@ -11,6 +11,7 @@ from markova.errors import quote
 from markova.learning import LearnedPolicy
 from markova_service.policies import Table
 from markova_service.problems import invalid
+from markova_service.reports import Sketch
 from markova_service.schemas.naming import NamesPolicy, Saved, to_name
 from markova_service.storage.policies import Draft
 from markova_service.store import Account
@@ -19,10 +20,11 @@ from markova_service.uploads import Posted
 
 @dataclass(frozen=True)
 class Outcome:
-    """A result as a JSON object, and the policy to store with it."""
+    """A result as a JSON object, and what to store with it: a policy, and a job's sketch for its report."""
 
     result: bytes
     draft: Draft | None = None
+    sketch: Sketch | None = None
 
 
 def save(connection: Connection, account: Account, outcomes: Sequence[Outcome], job: str | None = None) -> list[bytes]:

@@ -135,7 +135,7 @@ def test_a_cancelled_job_keeps_what_it_learned(server, api, long_job):
     assert answer(api.post(f"/v1/jobs/{long_job}/cancel"))["status"] == "cancelled"
     assert result_of(api, long_job, "cancelled")["policy"] == ["run", "repair"]
     assert 0 < answer(api.post(f"/v1/jobs/{long_job}/cancel"))["progress"] < 1
-    assert stored_blobs(server, long_job) == {"request", "result"}
+    assert stored_blobs(server, long_job) == {"request", "result", "sketch"}
 
 
 def test_a_queued_job_is_cancelled_at_once_and_an_ended_one_stays(api, long_job):

@@ -58,7 +58,7 @@ def test_a_maintenance_record_becomes_a_policy_and_a_model(api, server):
     assert result["intervals"]["gain"]["estimate"] > 0
     assert list(chain(*pages(api, "/v1/models"))) == [result["estimated_model"]["id"], *models]
     assert answer(solve(api, result["estimated_model"]))["values"] == pytest.approx([8, 4])
-    assert (stored_blobs(server, log), stored_blobs(server, job)) == (set(), {"request", "result"})
+    assert (stored_blobs(server, log), stored_blobs(server, job)) == (set(), {"request", "result", "sketch"})
 
     # In this log nothing good was ever run, which the stored policy does.
     other = {"transitions": [{"state": "good", "action": "repair", "cost": 1, "next_state": "good"}]}

@@ -101,12 +101,14 @@ def test_what_is_anothers_does_not_exist(shared, ann, bob):
     for response in (
         bob.get(f"/v1/jobs/{job}/result"),
         bob.get(f"/v1/jobs/{job}/events"),
+        bob.get(f"/v1/jobs/{job}/report"),
         bob.post(f"/v1/jobs/{job}/cancel"),
     ):
         problem(response, 404)
     problem(bob.post("/v1/policies/pump/act", json={"states": ["good"]}), 404)
     assert_fault(solve(bob, model), "no stored model", pointer="/model/id")
-    assert result_of(bob, created(learn(bob, MODEL, key, save_as="pump")))["saved"]["version"] == 1
+    assert result_of(bob, own := created(learn(bob, MODEL, key, save_as="pump")))["saved"]["version"] == 1
+    problem(bob.get(f"/v1/jobs/{own}/report", params={"compare": job}), 404)
 
 
 def test_a_backlog_is_bounded_and_starves_nobody(ann, bob):

@@ -72,10 +72,18 @@ class Jobs:
             return Job.of(_row(connection, owner, job_id))
 
     def result(self, owner: str, job_id: str) -> bytes:
-        job = self.get(owner, job_id)
+        return self._outcome(self.get(owner, job_id), "result")
+
+    def sketch(self, owner: str, job_id: str) -> bytes:
+        """What its report shows."""
+        if (job := self.get(owner, job_id)).kind == "batch":
+            raise plain(422, "A batch has no report. Post one of its requests to /v1/solve with 'Accept: text/html'.")
+        return self._outcome(job, "sketch")
+
+    def _outcome(self, job: Job, name: str) -> bytes:
         with self._database.reading() as connection:
-            if result := blobs.read(connection, job.id, "result"):
-                return result
+            if outcome := blobs.read(connection, job.id, name):
+                return outcome
         if job.error:
             raise plain(409, f"The job failed, so it has no result. {job.error.detail}")
         if job.status == "cancelled":
@@ -106,7 +114,7 @@ class Jobs:
         ending |= {"error": error and error.model_dump(exclude_none=True)}
         ending |= {"progress": 1} if status == "succeeded" else {}
         connection.execute(jobs.update().filter_by(id=row["id"]).values(ending))
-        blobs.keep_only(connection, row["id"], "request", "result")
+        blobs.keep_only(connection, row["id"], "request", "result", "sketch")
         if row["model_id"]:
             self._models.release(connection, row["model_id"])
 

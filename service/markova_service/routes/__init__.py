@@ -1,6 +1,17 @@
 """The endpoints, one module for each resource."""
 
-from markova_service.routes import batches, health, jobs, learning, logs, models, planning, policies, simulation
+from markova_service.routes import (
+    batches,
+    health,
+    jobs,
+    learning,
+    logs,
+    models,
+    planning,
+    policies,
+    reports,
+    simulation,
+)
 
 ROUTERS = (
     planning.router,
@@ -9,6 +20,7 @@ ROUTERS = (
     learning.router,
     policies.router,
     jobs.router,
+    reports.router,
     models.router,
     logs.router,
     health.router,

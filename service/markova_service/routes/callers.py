@@ -46,6 +46,16 @@ def preferences(request: Request) -> dict[str, str]:
     return {name.strip().lower(): value.strip(' "') for name, _, value in (item.partition("=") for item in listed)}
 
 
+def accepted(accept: str, *offered: str) -> str:
+    """Which an Accept header puts first, of JSON and these text types. JSON is the default."""
+    weights: dict[str, float] = {}
+    for item in accept.lower().replace(" ", "").split(","):
+        weight = item.partition(";q=")[2].partition(";")[0]
+        weights[item.partition(";")[0]] = float(weight) if weight.replace(".", "", 1).isdecimal() else 1
+    weights = {name: weight for name, weight in weights.items() if name in (*offered, JSON) and weight}
+    return max(weights, key=weights.__getitem__, default=JSON)
+
+
 async def write(request: Request, operation: str, upload: Upload | None, work: receipts.Write) -> Response:
     """Does a POST's writing in a thread, and only once for each `Idempotency-Key`."""
     run = request.app.state.load.writing.run if upload else run_in_threadpool

@@ -7,7 +7,7 @@ from functools import partial
 from fastapi import APIRouter, Request, Response
 from sqlalchemy import Connection
 
-from markova_service import csv_results, openapi, running
+from markova_service import csv_results, openapi, reports, running
 from markova_service.jobs.kinds.kind import Kind
 from markova_service.jobs.kinds.planning import EVALUATE, SOLVE
 from markova_service.planning import PlanRequest, task_of
@@ -25,12 +25,13 @@ router = APIRouter(tags=["Planning"])
 # JSON up to this size is read in a few milliseconds at most. A file as small may unpack to millions of rows.
 SMALL_BODY = 2**15
 
+TEXT_TYPES = (csv_results.MEDIA_TYPE, reports.MEDIA_TYPE)
 HEADERS = (callers.prefer_header("`respond-async` answers at once with a job."), callers.KEY_HEADER)
 
 
 @router.post(
     "/v1/solve",
-    responses={200: openapi.json_or_csv("The optimal values and policy.", SolveResult), 202: jobs.ACCEPTED},
+    responses={200: openapi.solution("The optimal values and policy.", SolveResult), 202: jobs.ACCEPTED},
     openapi_extra=openapi.upload(SolveRequest, SOLVE_EXAMPLES, *HEADERS),
 )
 async def solve(request: Request) -> Response:
@@ -40,7 +41,7 @@ async def solve(request: Request) -> Response:
 
 @router.post(
     "/v1/evaluate",
-    responses={200: openapi.json_or_csv("The policy's values.", EvaluateResult), 202: jobs.ACCEPTED},
+    responses={200: openapi.solution("The policy's values.", EvaluateResult), 202: jobs.ACCEPTED},
     openapi_extra=openapi.upload(EvaluateRequest, EVALUATE_EXAMPLES, *HEADERS),
 )
 async def evaluate(request: Request) -> Response:
@@ -56,8 +57,8 @@ async def _answer(request: Request, schema: type[PlanRequest], kind: Kind) -> Re
     if "prefer" in request.headers and "respond-async" in callers.preferences(request):
         return await jobs.submit_as_preferred(request, kind, upload)
     accept = request.headers.get("accept", "")
-    as_csv = "csv" in accept.lower() and csv_results.is_preferred(accept)
-    media_type = csv_results.MEDIA_TYPE if as_csv else JSON
+    media_type = callers.accepted(accept, *TEXT_TYPES) if "text/" in accept.lower() else JSON
+    headers = reports.HEADERS if media_type == reports.MEDIA_TYPE else None
     account = callers.account_of(request)
     posted = read(upload, schema, settings) if upload.media_type == JSON and len(upload.body) <= SMALL_BODY else None
 
@@ -66,17 +67,18 @@ async def _answer(request: Request, schema: type[PlanRequest], kind: Kind) -> Re
 
         def answer() -> Outcome:
             task = task_of(with_named_policy(given, account), settings, account.find_model)
-            return task.answer(should_stop, as_csv=as_csv)
+            return task.answer(should_stop, media_type=media_type)
 
         if not getattr(given.request, "save_as", None):
-            return Response(answer().result, media_type=media_type)
-        saved = callers.write_here(request, f"save {media_type}", upload, lambda: _saving(account, answer(), as_csv))
-        return Response(saved.body, media_type=media_type)
+            return Response(answer().result, 200, headers, media_type)
+        saving = partial(_saving, account, media_type)
+        saved = callers.write_here(request, f"save {media_type}", upload, lambda: saving(answer()))
+        return Response(saved.body, 200, headers, media_type)
 
-    if posted and _stands_alone(posted.request):
+    if posted and media_type != reports.MEDIA_TYPE and _stands_alone(posted.request):
         task = task_of(posted, settings, account.find_model)
         run = running.on_loop_if_quick if task.has_short_steps else running.in_thread
-        return Response((await run(request, partial(task.answer, as_csv=as_csv))).result, media_type=media_type)
+        return Response((await run(request, partial(task.answer, media_type=media_type))).result, 200, None, media_type)
     return await running.in_thread(request, prepare_and_answer)
 
 
@@ -86,9 +88,9 @@ def _stands_alone(request: PlanRequest) -> bool:
     return name is None and isinstance(request.model, ModelOptions)
 
 
-def _saving(account: Account, outcome: Outcome, as_csv: bool) -> Transaction:
+def _saving(account: Account, media_type: str, outcome: Outcome) -> Transaction:
     def transaction(connection: Connection) -> Receipt:
         (announced,) = save(connection, account, [outcome])
-        return Receipt(200, outcome.result if as_csv else announced)
+        return Receipt(200, announced if media_type == JSON else outcome.result)
 
     return transaction

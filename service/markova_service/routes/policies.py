@@ -102,7 +102,7 @@ def get_policy(name: str, request: Request, account: Caller, query: Annotated[Ve
     """Exports a policy's latest version, or the given one."""
     settings = account.store.settings
     version, policy = _load(account, name, query.version)
-    if csv_results.is_preferred(request.headers.get("accept", "")):
+    if callers.accepted(request.headers.get("accept", ""), csv_results.MEDIA_TYPE) != JSON:
         if not isinstance(policy, Table):
             raise plain(406, "A policy over continuous states has no table to write as CSV. Ask for JSON.")
         return Response(csv_results.write_policy(policy, settings), media_type=csv_results.MEDIA_TYPE)

@@ -15,6 +15,7 @@ from markova.learning.loop import Learned
 from markova.learning.policy import LearnedPolicy
 from markova.learning.reading import read
 from markova.learning.result import Performance
+from markova.types import Floats
 
 TEST = np.dtype([("return", np.float64), ("length", np.int64), ("cut", np.bool_)])
 # A network's policy is tried on so many episodes after every so many rows of the trace.
@@ -93,10 +94,14 @@ class Examiner:
 
     def start_value(self) -> float:
         """The mean over a sample of first states."""
-        starts, valuers = self._kit.starts(STARTS), self._kit.valuers()
-        space = space_of(starts, valuers[0].space.n_actions)
+        return float(self.values_at(self._kit.starts(STARTS)).mean())
+
+    def values_at(self, points: Floats) -> Floats:
+        valuers = self._kit.valuers()
+        space = space_of(points, valuers[0].space.n_actions)
         values = np.mean([made.over(space).tabulate()[0] for made in valuers], axis=0)
-        return float(values.reshape(len(starts), -1).max(axis=1).mean())
+        best: Floats = values.reshape(len(points), -1).max(axis=1)
+        return best
 
     def _play(self, player: Player, episode: int) -> tuple[float, int, bool]:
         # Beyond 64 bits, where no run's own seed lies

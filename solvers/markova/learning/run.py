@@ -20,6 +20,7 @@ from markova.learning.trial import Trial
 from markova.model import Model
 from markova.simulators import System
 from markova.threads import cores, in_parallel
+from markova.types import Floats
 
 # The numbers that a chunk touches on each core: a few million steps of a small model
 CHUNK_WORK = 40_000_000
@@ -43,6 +44,10 @@ class Run:
     def config(self) -> dict[str, Any]:
         """The options with their defaults and the seed filled in, as plain data."""
         return self._task.config
+
+    @property
+    def problem(self) -> Model | System:
+        return self._task.problem
 
     @property
     def progress(self) -> float:
@@ -86,6 +91,10 @@ class Run:
     def result(self) -> LearnResult:
         """What has been learned so far. Asking changes nothing. May raise `Diverged`."""
         return summarise(self._task, self._trials, self._seeds, graded=self._grader.truth is not None)
+
+    def values_at(self, points: Floats) -> Floats:
+        """The first run's values of these continuous states, which are the rows of a plain array."""
+        return self.problem.signed(self._trials[0].examiner.values_at(points))
 
     @cached_property
     def _seeds(self) -> list[int]:

@@ -8,6 +8,7 @@ from markova_service.jobs.attempt import Attempt
 from markova_service.jobs.records import Order
 from markova_service.saving import Outcome, save
 from markova_service.schemas.models import ModelRequest, StoredModel
+from markova_service.storage import blobs
 from markova_service.storage.models import Packed
 from markova_service.store import Account
 from markova_service.uploads import Upload
@@ -30,6 +31,8 @@ def conclude(attempt: Attempt, outcome: Outcome, estimated: Packed | None = None
         if estimated and not attempt.cancelled:
             stored = account.store.models.add(connection, account.owner, estimated, listed=True)
             result = b'%b,"estimated_model":{"id":"%b"}}' % (result[:-1], stored["id"].encode())
+        if outcome.sketch:
+            blobs.write(connection, account.owner, job_id, "sketch", outcome.sketch.model_dump_json().encode())
         attempt.finish(connection, result)
 
 

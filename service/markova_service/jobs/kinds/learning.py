@@ -15,6 +15,7 @@ from markova_service.jobs.records import Order
 from markova_service.log_uploads import log_of
 from markova_service.policies import Function, Policy, Table
 from markova_service.problems import Refusal, check_limit, invalid, pointer
+from markova_service.reports import sketch_learning
 from markova_service.saving import Outcome, with_named_policy
 from markova_service.schemas.learning import LearnRequest
 from markova_service.schemas.log_learning import LogLearnRequest
@@ -106,10 +107,11 @@ def run(attempt: Attempt) -> None:
     if request["model"]:
         learned["config"] = {"model": request["model"], **learned["config"]}
     draft = _draft(result, names["save_as"]) if "save_as" in names else None
+    sketch = sketch_learning(result, learning, learned["config"])
     estimated = result.estimated_model if isinstance(result, LogResult) else None
     conclude(
         attempt,
-        Outcome(json.write(learned, attempt.store.settings), draft),
+        Outcome(json.write(learned, attempt.store.settings), draft, sketch),
         Packed.of(estimated) if estimated else None,
     )
 

@@ -16,6 +16,7 @@ from markova_service.jobs.kinds.kind import Kind, conclude, model_to_keep
 from markova_service.jobs.records import Order
 from markova_service.planning import PlanRequest, Task, draft_of, task_of
 from markova_service.problems import invalid
+from markova_service.reports import sketch_solution
 from markova_service.saving import Outcome, with_named_policy
 from markova_service.schemas.naming import NamesPolicy
 from markova_service.schemas.planning import EvaluateRequest, SolveRequest
@@ -36,7 +37,8 @@ def accept(schema: type[PlanRequest], upload: Upload, account: Account) -> Order
         raise invalid(error, task.locate) from None
     options = task.request.model_dump(exclude={"model", "save_as", *NamesPolicy.model_fields}, exclude_unset=True)
     save_as = getattr(task.request, "save_as", None)
-    return Order({"options": options, "save_as": save_as}, model_to_keep(task.request, task.model))
+    order = {"options": options, "save_as": save_as, "model": task.request.model.reference()}
+    return Order(order, model_to_keep(task.request, task.model))
 
 
 class _UnderWay(Exception):
@@ -67,9 +69,11 @@ def _rehearse(task: Task) -> None:
 def run(schema: type[SolveOptions | EvaluateOptions], attempt: Attempt) -> None:
     request = attempt.request()
     options = schema.model_validate(request["options"])
-    solution = plan(attempt.model(), options, attempt.report)
+    model = attempt.model()
+    solution = plan(model, options, attempt.report)
     draft = draft_of(solution, options, request["save_as"])
-    conclude(attempt, Outcome(json.write(solution, attempt.store.settings), draft))
+    sketch = sketch_solution(solution, options, model, request["model"])
+    conclude(attempt, Outcome(json.write(solution, attempt.store.settings), draft, sketch))
 
 
 SOLVE = Kind("solve", partial(accept, SolveRequest), partial(run, SolveOptions))

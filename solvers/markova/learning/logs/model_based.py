@@ -56,6 +56,10 @@ class ModelBasedRun:
         self._drawn, self._sums = 0, np.zeros((2, len(log.states) + 3))
 
     @property
+    def problem(self) -> Model:
+        return self._log.tally.model
+
+    @property
     def progress(self) -> float:
         return self._drawn / self._resamples if self._resamples else 1.0
 

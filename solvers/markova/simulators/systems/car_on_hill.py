@@ -49,7 +49,8 @@ class Hill(NamedTuple):
 
 
 def car_on_hill(_: CarOnHill) -> System:
-    return System("car_on_hill", lambda: Hill(4.0), (0, 1), (-1.0, -TOP_SPEED), (1.0, TOP_SPEED))
+    low, high = (-1.0, -TOP_SPEED), (1.0, TOP_SPEED)
+    return System("car_on_hill", lambda: Hill(4.0), (0, 1), low, high, names=("Position", "Speed"))
 
 
 CAR_ON_HILL = Entry(

@@ -51,7 +51,8 @@ class Track(NamedTuple):
 def cart_pole(given: CartPole, time_limit: int = 500) -> System:
     track = Track(0.0, -1.0) if given.sutton_barto_reward else Track(1.0, 1.0)
     high = (TRACK, 3.0, LEAN, 3.0)
-    return System("cart_pole", lambda: track, (0, 1), tuple(-end for end in high), high, time_limit)
+    names = ("Position", "Velocity", "Angle", "Angular velocity")
+    return System("cart_pole", lambda: track, (0, 1), tuple(-end for end in high), high, time_limit, names=names)
 
 
 class Pendulum(Options):
@@ -81,7 +82,8 @@ class Hinge(NamedTuple):
 
 def pendulum(given: Pendulum) -> System:
     hinge = Hinge(float(given.noise))
-    return System("pendulum", lambda: hinge, (0, 1, 2), (-math.pi / 2, -5.0), (math.pi / 2, 5.0), time_limit=3000)
+    low, high = (-math.pi / 2, -5.0), (math.pi / 2, 5.0)
+    return System("pendulum", lambda: hinge, (0, 1, 2), low, high, time_limit=3000, names=("Angle", "Angular velocity"))
 
 
 CART_POLE = Entry(

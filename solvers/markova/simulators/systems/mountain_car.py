@@ -36,7 +36,8 @@ class Valley(NamedTuple):
 
 def mountain_car(car: MountainCar) -> System:
     valley = Valley(float(car.goal_velocity))
-    return System("mountain_car", lambda: valley, (0, 1, 2), (WALL, -TOP_SPEED), (EDGE, TOP_SPEED), time_limit=200)
+    low, high = (WALL, -TOP_SPEED), (EDGE, TOP_SPEED)
+    return System("mountain_car", lambda: valley, (0, 1, 2), low, high, time_limit=200, names=("Position", "Velocity"))
 
 
 MOUNTAIN_CAR = Entry(

@@ -38,6 +38,7 @@ class System:
     # Where the states are whole numbers and few enough for a table: they and their actions, in row-major order.
     # Its outcomes mean nothing.
     outline: Model | None = None
+    names: tuple[str, ...] = ()  # of a state's numbers, for the axes of plots
 
     def signed(self, amounts: Floats) -> Floats:
         """Turns rewards into the caller's amounts, or back."""

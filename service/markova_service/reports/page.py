@@ -1,0 +1,135 @@
+"""Lays out the sketches of one or more results as a page."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from markova_service.reports.plots import curves, pictures
+from markova_service.reports.plots.canvas import COLOURS, SCALE, Plot, is_drawable
+from markova_service.reports.sketch import Sketch
+from markova_service.reports.wording import number, short
+
+
+class Chart(NamedTuple):
+    title: str
+    note: str
+    logarithmic: bool = False
+    fewest_points: int = 2  # a large model is graded only at the end, which the figures show
+
+
+CHARTS = {
+    "error_bound": Chart(
+        "Convergence", "No value is further than this from the exact one.", logarithmic=True, fewest_points=1
+    ),
+    "mean_return": Chart("Return while learning", "The mean of the latest episodes, undiscounted."),
+    "value_error": Chart("Error against the exact values", "The largest over the states.", logarithmic=True),
+    "msve": Chart("Mean squared error", "Weighted by the policy's time in each state.", logarithmic=True),
+    "policy_loss": Chart("Loss against the optimal policy", "The largest over the states."),
+    "start_value": Chart("Start value", "The learner's own estimate."),
+    "change": Chart("Convergence of the fit", "The largest change of a value.", logarithmic=True),
+}
+# Any other method is written as its name reads.
+METHOD_NAMES = {
+    "q_learning": "Q-learning",
+    "double_q_learning": "double Q-learning",
+    "sarsa": "SARSA",
+    "expected_sarsa": "expected SARSA",
+    "td": "TD",
+    "monte_carlo": "Monte Carlo",
+    "actor_critic": "actor-critic",
+    "reinforce": "REINFORCE",
+    "lstd": "LSTD",
+    "lstd_q": "LSTD-Q",
+    "lspi": "LSPI",
+    "fitted_q": "fitted Q-iteration",
+    "q_iteration": "Q-iteration",
+}
+
+_templates = Environment(
+    loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+)
+_templates.filters["number"] = number
+
+
+class Entrant(NamedTuple):
+    """A result's place on the page."""
+
+    name: str
+    colour: str
+    sketch: Sketch
+    plots: list[Plot]
+
+
+def render(sketches: Sequence[Sketch], security_policy: str) -> str:
+    entrants = [
+        Entrant(name, colour, sketch, list(_pictures(sketch)))
+        for name, colour, sketch in zip(_names(sketches), COLOURS, sketches, strict=False)
+    ]
+    return _templates.get_template("report.html").render(
+        title=_title(sketches),
+        entrants=entrants,
+        figures=dict.fromkeys(name for sketch in sketches for name in sketch.figures),
+        options=dict.fromkeys(name for sketch in sketches for name in sketch.config),
+        differing=_differing(sketches),
+        charts=list(_charts(entrants)),
+        scale=SCALE,
+        security_policy=security_policy,
+    )
+
+
+def _charts(entrants: list[Entrant]) -> Iterator[Plot]:
+    for column, chart in CHARTS.items():
+        drawn = [
+            (entrant, curve)
+            for entrant in entrants
+            if (curve := entrant.sketch.curves.get(column)) and is_drawable(curve.mean, chart.fewest_points)
+        ]
+        if drawn:
+            banded = any(curve.interval for _, curve in drawn)
+            plot = Plot(chart.title, chart.note + " Bands are 95% confidence intervals over the runs." * banded)
+            plot.legend = [(entrant.name, entrant.colour) for entrant, _ in drawn if len(entrants) > 1]
+            yield curves.draw(
+                plot, [(curve, entrant.colour) for entrant, curve in drawn], logarithmic=chart.logarithmic
+            )
+
+
+def _pictures(sketch: Sketch) -> Iterator[Plot]:
+    value_name = "Expected cost" if sketch.has_costs else "Value"
+    for picture in sketch.pictures:
+        if picture.cells:
+            yield pictures.grid(Plot("Policy and values"), picture)
+            continue
+        place = f"by {picture.across.name.lower()}" + (f" and {picture.up.name.lower()}" if picture.up else "")
+        if is_drawable(picture.choices):
+            yield pictures.policy(Plot(f"{picture.action_name} {place}", picture.note), picture)
+        if is_drawable(picture.values):
+            yield pictures.values(Plot(f"{value_name} {place}", picture.note), picture)
+
+
+def _title(sketches: Sequence[Sketch]) -> str:
+    methods = " against ".join(dict.fromkeys(map(_method, sketches)))
+    models = " and ".join(dict.fromkeys(sketch.model for sketch in sketches))
+    return f"{methods[0].upper()}{methods[1:]} on {models.replace('_', ' ')}"
+
+
+def _method(sketch: Sketch) -> str:
+    if sketch.method == "auto":
+        return "policy evaluation" if {"policy", "policy_by_stage"} & sketch.config.keys() else "planning"
+    return METHOD_NAMES.get(sketch.method, sketch.method.replace("_", " "))
+
+
+def _names(sketches: Sequence[Sketch]) -> list[str]:
+    """Each result's method, with the options that set it apart from others of that method."""
+    names = []
+    for sketch in sketches:
+        differing = _differing([other for other in sketches if other.method == sketch.method])
+        telling = [name for name in differing if name != "seed"] or differing
+        options = [f"{name} {sketch.config[name]}" for name in telling if name in sketch.config]
+        names.append(short(", ".join([_method(sketch), *options])))
+    return [f"{name} ({at})" if names.count(name) > 1 else name for at, name in enumerate(names, 1)]
+
+
+def _differing(sketches: Sequence[Sketch]) -> list[str]:
+    names = dict.fromkeys(name for sketch in sketches for name in sketch.config)
+    return [name for name in names if len({sketch.config.get(name) for sketch in sketches}) > 1]

@@ -1,0 +1,55 @@
+"""What a report shows of one result. Jobs store it as JSON, so a new field needs a default."""
+
+from pydantic import BaseModel, ConfigDict
+
+
+class _Stored(BaseModel):
+    """NaN stands for a number that is missing."""
+
+    model_config = ConfigDict(ser_json_inf_nan="constants")
+
+
+class Curve(_Stored):
+    along: dict[str, list[float]]  # the counts that it can be drawn against, the most telling first
+    mean: list[float]
+    interval: tuple[list[float], list[float]] | None = None
+
+
+class Axis(_Stored):
+    name: str
+    points: list[float]
+
+
+class Picture(_Stored):
+    """Values and actions at the points of one axis or, row by row, of two."""
+
+    across: Axis
+    up: Axis | None = None
+    values: list[float]
+    choices: list[float]  # positions in `actions` or, where it is empty, the actions themselves
+    actions: list[str]
+    action_name: str = "Action"
+    note: str = ""
+    # Of a grid that is drawn cell by cell: its letters, and the rows and columns by which each of `actions` moves
+    cells: list[str] = []
+    moves: list[tuple[int, int]] = []
+
+
+class Row(_Stored):
+    state: str
+    action: str | None
+    value: float
+
+
+class Sketch(_Stored):
+    method: str
+    model: str
+    has_costs: bool
+    figures: dict[str, int | float | str]  # by their headings
+    rule: str | None = None
+    warnings: list[str] = []
+    config: dict[str, str]
+    curves: dict[str, Curve]  # by their columns' names in the result
+    pictures: list[Picture]
+    rows: list[Row]
+    state_count: int | None  # None where the states cannot be listed

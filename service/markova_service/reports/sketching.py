@@ -1,0 +1,130 @@
+"""Sketches a solution, or what a learner found."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from markova import LearnResult, Model, Solution
+from markova.learning import Run
+from markova.learning.logs import LogResult, ModelBasedRun
+from markova.planning.options import PlanOptions
+from markova.simulators import System
+from markova.types import Floats
+from markova_service.reports import sampling
+from markova_service.reports.sampling import Listing
+from markova_service.reports.sketch import Curve, Picture, Row, Sketch
+from markova_service.reports.wording import bound, settings
+
+Reference = Mapping[str, Any] | None  # the short way to name a model, if it has one
+
+
+def sketch_solution(solution: Solution, options: PlanOptions, model: Model, reference: Reference) -> Sketch:
+    config = {**vars(options), "model": reference, "tolerance": solution.tolerance, "average": options.average or None}
+    given = config.get("policy") or (config.get("policy_by_stage") or [None])[0]
+    listing = Listing(solution.states, solution.values, given if solution.policy is None else solution.policy)
+    pictures = sampling.of_states(listing, model, solution.values_by_stage, solution.policy_by_stage)
+    figures = {
+        "Status": solution.status.replace("_", " "),
+        "Criterion": solution.criterion.replace("_", " "),
+        "Iterations": solution.iterations,
+        "Start value": solution.start_value,
+        "Error bound": bound(solution.error_bound),
+        "Policy loss bound": None if solution.policy_loss_bound is None else bound(solution.policy_loss_bound),
+    }
+    warnings = list(solution.warnings or [])
+    if solution.status != "converged":
+        warnings.append("The run did not converge. These values are right only to within the error bound.")
+    return Sketch(
+        method=solution.method,
+        model=_name(reference, model.n_states),
+        has_costs=model.minimise,
+        figures=_present(figures),
+        rule=solution.rule["text"] if solution.rule else None,
+        warnings=warnings,
+        config=settings({"model": reference} | config),
+        curves={"error_bound": _by_iteration(solution.trace.iteration, solution.trace.error_bound)},
+        pictures=pictures,
+        rows=listing.rows(),
+        state_count=model.n_states,
+    )
+
+
+def sketch_learning(result: LearnResult, run: Run | ModelBasedRun, config: Mapping[str, Any]) -> Sketch:
+    problem = run.problem
+    pictures: list[Picture] = []
+    rows: list[Row] = []
+    if result.states is not None and result.values is not None:
+        policy = result.config.get("policy") if result.policy is None else result.policy
+        listing = Listing(result.states, result.values, policy)
+        pictures, rows = sampling.of_states(listing, problem if isinstance(problem, Model) else None), listing.rows()
+    elif isinstance(problem, System) and isinstance(run, Run):
+        pictures, rows = sampling.of_points(problem, run.values_at, result.learned_policy)
+    state_count = None if result.states is None else len(result.states)
+    return Sketch(
+        method=result.method,
+        model="a log" if isinstance(result, LogResult) else _name(config.get("model"), state_count),
+        has_costs=problem.minimise,
+        figures=_learning_figures(result),
+        warnings=[] if run.done else ["The job was cancelled. This is what it had learned by then."],
+        config=settings(config),
+        curves=_learning_curves(result),
+        pictures=pictures,
+        rows=rows,
+        state_count=state_count,
+    )
+
+
+def _learning_figures(result: LearnResult) -> dict[str, Any]:
+    """With several runs, those that `runs` holds are means."""
+    runs, exact = result.runs, result.exact
+
+    def mean(name: str, first: float | None) -> float | None:
+        each = getattr(runs, name, None)
+        return first if each is None else float(np.mean(each))
+
+    figures = {
+        "Runs": len(runs.seed) if runs else None,
+        "Steps": round(runs.trace.steps[-1]) if runs else result.steps,
+        "Episodes": round(runs.trace.episodes[-1]) if runs else result.episodes,
+        "Fit": result.fit.status.replace("_", " ") if result.fit else None,
+        "Mean return": mean("mean_return", None),
+        "Start value": mean("start_value", result.start_value),
+        "Value error": mean("value_error", exact.value_error if exact else None),
+        "Policy loss": mean("policy_loss", exact.policy_loss if exact else None),
+        "Final policy's return": mean("performance", result.performance.mean_return if result.performance else None),
+    }
+    return _present(figures)
+
+
+def _learning_curves(result: LearnResult) -> dict[str, Curve]:
+    runs = result.runs
+    trace = runs.trace if runs else result.trace
+    counts = ("episodes", "steps") if result.config.get("episodes") else ("steps", "episodes")
+    along = {name.capitalize(): getattr(trace, name).tolist() for name in counts}
+    curves = {}
+    for name, column in vars(trace).items():
+        if name not in counts and column is not None:
+            curves[name] = Curve(along=along, mean=column.tolist())
+            if runs:
+                curves[name].interval = (
+                    getattr(runs.trace_lower, name).tolist(),
+                    getattr(runs.trace_upper, name).tolist(),
+                )
+    if result.fit is not None:
+        curves["change"] = _by_iteration(range(1, len(result.fit.change) + 1), result.fit.change)
+    return curves
+
+
+def _by_iteration(iterations: Sequence[int], column: Sequence[float] | Floats) -> Curve:
+    shown = sampling.spread(len(column), sampling.MOST_POINTS).tolist()
+    return Curve(along={"Iterations": [iterations[at] for at in shown]}, mean=[column[at] for at in shown])
+
+
+def _present(figures: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: np.asarray(figure).item() for name, figure in figures.items() if figure is not None}
+
+
+def _name(reference: Reference, state_count: int | None) -> str:
+    named = reference and (reference.get("builtin") or reference.get("gymnasium"))
+    return named or f"a model of {state_count:,} state{'s' * (state_count != 1)}"

@@ -1,0 +1,48 @@
+"""Results as pages to look at."""
+
+from typing import Annotated
+
+from anyio import CapacityLimiter, to_thread
+from fastapi import APIRouter, Query, Response
+from fastapi.responses import HTMLResponse, RedirectResponse
+from pydantic import Field, field_validator
+
+from markova.options import Options
+from markova_service import reports
+from markova_service.routes.callers import Caller
+
+router = APIRouter(tags=["Jobs"])
+
+MOST_COMPARED = 7
+# Plots are drawn one at a time, so reports wait here and leave the common threads free.
+_drawing = CapacityLimiter(1)
+
+
+class ReportQuery(Options):
+    compare: list[str] = Field([], max_length=MOST_COMPARED)
+    """The ids of other jobs to draw in the same plots. Repeat the parameter, or put commas between them."""
+
+    @field_validator("compare", mode="before")
+    @classmethod
+    def _split(cls, given: list[str]) -> list[str]:
+        return [job_id.strip() for listed in given for job_id in listed.split(",") if job_id.strip()]
+
+
+@router.get(
+    "/v1/jobs/{job_id}/report",
+    response_class=HTMLResponse,
+    response_description="A page that needs nothing else.",
+)
+async def get_report(job_id: str, account: Caller, query: Annotated[ReportQuery, Query()]) -> Response:
+    """Shows the result of a job that learns, solves or evaluates, with plots. Answers 409 while there is none."""
+
+    def write() -> bytes:
+        stored = [account.store.jobs.sketch(account.owner, each) for each in dict.fromkeys([job_id, *query.compare])]
+        return reports.write([reports.Sketch.model_validate_json(sketch) for sketch in stored])
+
+    return HTMLResponse(await to_thread.run_sync(write, limiter=_drawing), headers=reports.HEADERS)
+
+
+@router.get("/", include_in_schema=False)
+async def lead_to_docs() -> Response:
+    return RedirectResponse("docs")

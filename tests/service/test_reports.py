@@ -1,0 +1,186 @@
+"""Reports, as they are served and as a browser shows them."""
+
+import html
+import os
+import re
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import markova
+from markova.learning import LearnOptions, Run
+from markova.planning.options import SolveOptions
+from markova_client import Client
+from markova_service.reports import sketch_learning, sketch_solution
+from tests.service.support import (
+    ASYNC,
+    ENDLESS,
+    MACHINE,
+    answer,
+    columns,
+    created,
+    ended,
+    learn,
+    problem,
+    rows,
+    store,
+    until_running,
+)
+
+HTML = {"Accept": "text/html"}
+CHROMIUM = shutil.which("chromium")
+MARKUP = ["<script>document.title='ran'</script>", '"><img src=x>', r"$\frac{$", "{{ 7 * 7 }}", "</svg>修理"]
+
+
+def page_of(response):
+    assert response.status_code == 200, response.text[:2000]
+    assert response.headers["content-type"] == "text/html; charset=utf-8"
+    assert response.headers["content-security-policy"].startswith("default-src 'none'")
+    assert all(link.startswith(("#", "data:")) for link in re.findall(r'(?:src|href)="([^"]*)"', response.text))
+    return response.text
+
+
+def solved(api, model, path="/v1/solve", **options):
+    return page_of(api.post(path, json={"model": model, **options}, headers=HTML))
+
+
+def plots(page):
+    return re.findall(r'role="img" aria-label="([^"]*)"><svg', page)
+
+
+def table(page):
+    """The rows of states."""
+    listed = page.partition('class="states"')[2]
+    return [list(map(html.unescape, re.findall("<td>(.*?)</td>", row))) for row in re.findall("<tr><td>.*", listed)]
+
+
+def sketch(model, **options):
+    return sketch_solution(markova.solve(model, **options), SolveOptions(**options), model, None)
+
+
+def test_a_job_and_a_solve_give_the_same_page_even_once_the_model_is_gone(api):
+    request = {"model": store(api, {"transitions": rows(MACHINE)}), "discount": 0.5, "max_seconds": 9}
+    job = created(api.post("/v1/solve", json=request, headers=ASYNC))
+    page = solved(api, **request)
+    ended(api, job)
+    api.delete(f"/v1/models/{request['model']['id']}")
+    assert page_of(api.get(f"/v1/jobs/{job}/report")) == page
+    assert table(page) == [["good", "run", "18"], ["worn", "repair", "6"]]
+    assert plots(page) == ["Convergence"]
+
+
+def test_an_evaluation_shows_the_given_policy_and_infinite_values(api):
+    model = {"transitions": rows([(0, "stay", 0, 1, 1), (1, "stay", 1, 1, 0)])}
+    page = solved(api, model, "/v1/evaluate", discount=1, policy={"0": "stay", "1": "stay"})
+    assert table(page) == [["0", "stay", "∞"], ["1", "stay", "0"]]
+
+
+def test_an_inventory_shows_its_rule_and_its_orders_and_is_saved(api):
+    figures = {"demand": {"mean": 21}, "fixed_cost": 64}  # Veinott and Wagner (1965) give (15, 65).
+    page = solved(api, {"builtin": "inventory", "parameters": figures}, average=True, save_as="drawn")
+    assert "15 or less, order up to 65." in page
+    assert plots(page)[0] == "Order quantity by inventory position"
+    assert page.endswith("</html>")
+    assert answer(api.post("/v1/policies/drawn/act", json={"states": [15]}))["actions"] == [50]
+
+
+def test_jobs_are_overlaid_and_saved_by_the_client(server, tmp_path):
+    options = {"discount": 1, "episodes": 500, "runs": 2, "seed": 1, "step_size": {"constant": 0.5}}
+    with Client(server.url, trust_env=False) as client:
+        sarsa, q_learning = (
+            client.start_learning({"builtin": "cliff_walking"}, method=method, **options)
+            for method in ("sarsa", "q_learning")
+        )
+        report = sarsa.report(q_learning)
+    assert "<h1>SARSA against Q-learning on cliff walking</h1>" in report.html
+    assert plots(report.html)[:4] == [
+        *["Policy and values"] * 2,
+        "Return while learning",
+        "Error against the exact values",
+    ]
+    returns = report.html.split('aria-label="Return while learning"')[1].partition("</svg>")[0]
+    assert len(set(re.findall(r"fill: (#\w+); fill-opacity: 0.18", returns))) == 2  # a band for each
+    report.save(tmp_path / "cliff.html")
+    assert (tmp_path / "cliff.html").read_text("utf-8") == report.html
+    assert html.unescape(re.search('<iframe sandbox srcdoc="([^"]*)"', report._repr_html_())[1]) == report.html
+
+
+def test_arrows_lead_along_the_cliff():
+    (picture,) = sketch(markova.from_gymnasium("CliffWalking-v1"), discount=1).pictures
+    moves = [picture.moves[int(picture.choices[cell])] for cell in (36, *range(24, 36))]
+    assert moves == [(-1, 0), *[(0, 1)] * 11, (1, 0)]
+    assert picture.values[36] == pytest.approx(-13)
+    assert np.isnan(picture.values[37:]).all()
+
+
+def test_a_heat_map_has_the_learned_policy_at_its_points(api):
+    options = {"method": "sarsa", "discount": 1, "steps": 5000, "seed": 1, "approximation": {"kind": "tiles"}}
+    job = created(learn(api, {"builtin": "mountain_car"}, **options))
+    run = Run(markova.simulator("mountain_car"), LearnOptions(**options))
+    while not run.done:
+        run.advance()
+    result = run.result()
+    (picture,) = sketch_learning(result, run, {"model": {"builtin": "mountain_car"}}).pictures
+    points = [[position, velocity] for velocity in picture.up.points for position in picture.across.points]
+    assert [int(picture.actions[int(at)]) for at in picture.choices] == result.learned_policy.act(points).tolist()
+    assert picture.values == pytest.approx(result.learned_policy.scores(points).max(axis=1))
+    ended(api, job)
+    page = page_of(api.get(f"/v1/jobs/{job}/report"))
+    assert plots(page)[:2] == ["Action by position and velocity", "Value by position and velocity"]
+
+
+@pytest.mark.parametrize(("states", "options"), [(100_000, {"discount": 0.5}), (300, {"horizon": 1000})])
+def test_a_large_result_makes_a_small_page(api, states, options):
+    page = solved(api, {"builtin": "forest", "parameters": {"states": states}}, **options)
+    assert len(page) < 200_000
+    assert f"200 of {states:,} states" in page
+    assert table(page)[-1][0] == str(states - 1)
+
+
+def test_what_has_no_report_is_refused(api):
+    job = created(api.post("/v1/solve", json=ENDLESS, headers=ASYNC))
+    until_running(api, job)
+    problem(api.get(f"/v1/jobs/{job}/report"), 409)
+    api.post(f"/v1/jobs/{job}/cancel")
+    assert "did not converge" in page_of(api.get(f"/v1/jobs/{job}/report"))
+    assert "'missing'" in problem(api.get(f"/v1/jobs/{job}/report?compare={job},missing"), 404)["detail"]
+    problem(api.get(f"/v1/jobs/{job}/report", params={"compare": list("abcdefgh")}))
+    requests = [{"model": {"builtin": "forest"}, "discount": 0.5}]
+    batch = created(api.post("/v1/solve/batch", json={"requests": requests}, headers=ASYNC))
+    assert "batch" in problem(api.get(f"/v1/jobs/{batch}/report"))["detail"]
+
+
+def test_the_root_leads_to_the_docs(api):
+    assert api.get("/", follow_redirects=True).url.path == "/docs"
+
+
+def test_sketching_loads_no_plotting_library():
+    check = "import sys, markova_service.reports; sys.exit(bool({'matplotlib', 'jinja2'} & sys.modules.keys()))"
+    subprocess.run([sys.executable, "-c", check], check=True)
+
+
+@pytest.mark.skipif(not CHROMIUM, reason="There is no chromium on the PATH.")
+def test_a_browser_shows_labels_as_text_and_runs_nothing(api, tmp_path):
+    model = {"transitions": columns([(state, label, state, 1, state) for state, label in enumerate(MARKUP)])}
+    page = solved(api, model, discount=0.5)
+    # The saved page's own policy must stop a script that got in by any other way.
+    (tmp_path / "page.html").write_text(
+        page.replace("</main>", "</main><script>document.body.remove()</script>"), "utf-8"
+    )
+    quiet = ["gpu", "quic", "background-networking", "component-update", "sync"]
+    flags = [
+        "--headless",
+        "--no-first-run",
+        *(f"--disable-{name}" for name in quiet),
+        f"--user-data-dir={tmp_path}/profile",
+    ]
+    flags += ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
+    command = [CHROMIUM, *flags, "--dump-dom", (tmp_path / "page.html").as_uri()]
+    shown = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=60, check=True).stdout
+    assert [action for _, action, _ in table(shown)] == MARKUP
+    assert sorted(map(html.unescape, re.findall("<bdi>(.*?)</bdi>", shown))) == sorted(MARKUP)
+    assert plots(shown) == ["Action by state", "Value by state", "Convergence"]
+    assert (shown.count("<script"), shown.count("<img")) == (1, 0)
