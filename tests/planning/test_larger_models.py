@@ -141,16 +141,16 @@ def test_shortest_paths_in_a_maze_with_pockets():
     assert best[~reaches_goal].max() < -1e7
 
 
-@pytest.mark.parametrize(("loss", "refused"), [(-1, True), (-0.5, True), (-3, False)])
-def test_a_gamble_between_infinities_is_refused_unless_it_loses(loss, refused):
+@pytest.mark.parametrize(("loss", "pay", "refused"), [(-1, -2, True), (-1, 2, False), (-0.5, 2, True), (-3, -2, False)])
+def test_a_gamble_between_infinities_is_refused_unless_a_safe_action_does_better(loss, pay, refused):
     loops = [("mine", 0, "mine", 1, 1), ("trap", 0, "trap", 1, loss)]
-    choices = [("fork", "bet", "mine", 0.5, 0), ("fork", "bet", "trap", 0.5, 0), ("fork", "quit", "fork", 1, 2, True)]
+    choices = [("fork", "bet", "mine", 0.5, 0), ("fork", "bet", "trap", 0.5, 0), ("fork", "quit", "fork", 1, pay, True)]
     model = markova.from_table(rows(*loops, *choices))
     if refused:
         with pytest.raises(markova.InvalidInput, match="'fork'"):
             markova.solve(model, discount=1)
     else:
-        assert markova.solve(model, discount=1).values.tolist() == [np.inf, -np.inf, 2]
+        assert markova.solve(model, discount=1).values.tolist() == [np.inf, -np.inf, pay]
 
 
 def test_value_iteration_is_refused_where_it_settles_on_what_no_policy_earns():

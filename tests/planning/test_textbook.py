@@ -111,3 +111,9 @@ def test_occupancy_counts_restarts_and_splits_between_closed_classes():
         markova.from_table(fork, start=0), "uniform", average=True, include=["occupancy"]
     ).occupancy
     assert shares == pytest.approx([0, 0.25, 0.375, 0.375], abs=1e-6)
+
+
+def test_a_final_value_that_a_terminal_state_could_not_have_is_refused():
+    model = markova.from_table(rows(("s", "sell", "sold", 1, 1)), terminal_states=["sold"])
+    with pytest.raises(markova.InvalidInput, match="final_values/sold"):
+        markova.solve(model, horizon=1, final_values={"sold": 10})

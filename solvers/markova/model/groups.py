@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from markova.compiled import kernel
-from markova.types import Indices
+from markova.types import Floats, Indices
 
 
 def offsets(counts: Any) -> Indices:
@@ -33,3 +33,16 @@ def sort_by(key: Indices, n_keys: int) -> tuple[Indices, Indices]:
         order[first[key[item] + 1]] = item
         first[key[item] + 1] += 1
     return order, first[:-1]
+
+
+@kernel(allocates=True)
+def group_maxima(first: Indices, numbers: Floats) -> Floats:
+    """The largest number in each group, and 0 in an empty one."""
+    largest = np.zeros(len(first) - 1)
+    for group in range(len(largest)):
+        if first[group] < first[group + 1]:
+            best = -np.inf
+            for item in range(first[group], first[group + 1]):
+                best = max(best, numbers[item])
+            largest[group] = best
+    return largest

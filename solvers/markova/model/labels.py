@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from markova.errors import Fault, Faults, Path, quote
-from markova.types import Indices, Integers, Labels
+from markova.types import Flags, Indices, Integers, Labels
 
 # As str(int) writes it, and short enough for int().
 PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,18}")
@@ -69,12 +70,22 @@ def find(labels: Labels, keys: Sequence[object]) -> Integers:
     if labels.dtype == object:
         position = {str(label): index for index, label in enumerate(labels.tolist())}
         return np.array([position.get(str(key), -1) for key in keys], np.int64)
-    texts = map(str, keys)
-    numbers = [int(text) if PLAIN_INTEGER.fullmatch(text) else INT64.stop for text in texts]
-    valid = np.array([number in INT64 for number in numbers], bool)
-    wanted = np.array([number if number in INT64 else 0 for number in numbers], np.int64)
+    wanted, valid = _as_integers(keys)
     found = labels.searchsorted(wanted).clip(max=len(labels) - 1)
     return np.where(valid & (labels[found] == wanted), found, -1)
+
+
+def _as_integers(keys: Sequence[Any]) -> tuple[Integers, Flags]:
+    """Each key's number, and whether it is a 64-bit integer or one written plainly."""
+    with suppress(TypeError, ValueError, OverflowError):
+        numbers = keys if set(map(type, keys)) == {int} else list(map(int, keys))
+        if numbers is keys or list(map(str, numbers)) == keys:
+            return np.array(numbers, np.int64), np.ones(len(keys), bool)
+    numbers = [int(text) if PLAIN_INTEGER.fullmatch(text) else INT64.stop for text in map(str, keys)]
+    valid = [number in INT64 for number in numbers]
+    return np.array([number * fits for number, fits in zip(numbers, valid, strict=True)], np.int64), np.array(
+        valid, bool
+    )
 
 
 def find_states(states: Labels, keys: Sequence[object], path: Path, faults: Faults, *, keyed: bool = True) -> Integers:

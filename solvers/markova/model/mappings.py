@@ -24,6 +24,12 @@ def state_values(model: Model, given: StateValues, path: Path = ("values",)) -> 
         states = find_states(model.states, list(given), path, faults)
         faults.raise_any()
         values[states] = list(given.values())
+        advice = "is terminal, so it is worth 0. Put its amount on the rows that lead to it."
+        faults.add_where(
+            model.terminal & (values != 0),
+            lambda s: Fault((*path, str(model.states[s])), f"State {quote(model.states[s])} {advice}"),
+        )
+        faults.raise_any()
     elif given:
         values[:] = given
     else:
@@ -40,11 +46,7 @@ def policy_probabilities(model: Model, policy: Policy, path: Path = ("policy",))
     keys, choices = list(policy), list(policy.values())
     states = find_states(model.states, keys, path, faults)
 
-    # One entry for each action that the policy names
-    mixes = [choice if isinstance(choice, Mapping) else {} if choice is None else {choice: 1.0} for choice in choices]
-    key_of_entry = np.arange(len(keys)).repeat([len(mix) for mix in mixes])
-    actions = [action for mix in mixes for action in mix]
-    weights = np.array([weight for mix in mixes for weight in mix.values()], float)
+    key_of_entry, actions, weights = _entries(choices)
     entry_state = states[key_of_entry]
     pairs = find_pairs(model, entry_state, find(model.actions, actions))
 
@@ -75,8 +77,22 @@ def policy_probabilities(model: Model, policy: Policy, path: Path = ("policy",))
     faults.add_where(left_out, lambda s: Fault(path, f"The policy needs an action for state {quote(model.states[s])}."))
     faults.raise_any()
 
-    probability = np.bincount(pairs, weights, model.n_pairs)
-    return probability / np.bincount(entry_state, weights, model.n_states)[model.state]
+    return np.bincount(pairs, weights / np.bincount(entry_state, weights)[entry_state], model.n_pairs).astype(
+        float, copy=False
+    )
+
+
+def _entries(choices: list[Any]) -> tuple[Integers, list[Any], Floats]:
+    """For each action that the choices name: which choice that is, the action, and its probability."""
+    if set(map(type, choices)) <= {int, str}:
+        return np.arange(len(choices)), choices, np.ones(len(choices))
+    mixes = [choice if isinstance(choice, Mapping) else {} if choice is None else {choice: 1.0} for choice in choices]
+    weights = np.array([weight for mix in mixes for weight in mix.values()], float)
+    return (
+        np.arange(len(mixes)).repeat([len(mix) for mix in mixes]),
+        [action for mix in mixes for action in mix],
+        weights,
+    )
 
 
 def find_pairs(model: Model, states: Integers, actions: Integers) -> Integers:

@@ -7,7 +7,7 @@ import numpy as np
 from markova.compiled import kernel, to_int
 from markova.planning.chain import Chain, chain_of, row_times
 from markova.planning.dynamics import NONE, Dynamics
-from markova.planning.rows import AHEAD, expectation, expectations, fetch_row
+from markova.planning.rows import AHEAD, expectation, expectations, fetch_row, fill_expectations
 from markova.threads import in_parallel
 from markova.types import TINY, Floats, Indices, Integers
 
@@ -47,8 +47,7 @@ class Backup:
         self._expected = np.zeros(n_rows)  # at least each row's Pv, and exactly that where it matters
         self._favourite: Integers | None = None  # the pairs that are likely to win
         self._followed: tuple[Chain, Integers] | None = None
-        short = n_entries <= SHORT * n_rows and n_rows <= 2 * len(dynamics.row)
-        self._reads_all = dynamics.shared or short or n_entries < FEW
+        self._reads_all = n_entries <= SHORT * n_rows or n_entries < FEW
 
     def follow(self, choice: Integers) -> Chain:
         """The chain of a policy that is likely to win the next backup. It may overwrite the last one returned."""
@@ -61,23 +60,34 @@ class Backup:
         dynamics, discount, expected = self._dynamics, self._discount, self._expected
         favourite = np.full(len(values), NONE) if self._favourite is None else self._favourite
         rise, size, last_size = _compare(values, self._last)
+        # Rows that are not shared are read by the thread that then maximises over them.
+        reads = bool(size) and not dynamics.shared and (self._reads_all or self._favourite is None)
         if not size:
             expected.fill(0)
-        elif self._reads_all or self._favourite is None:
+        elif dynamics.shared:
             expectations(dynamics, values, expected)
-        else:
+        elif not reads:
             rise += 2 * dynamics.rounding * (size + last_size)
             contenders = np.empty(len(dynamics.row), np.uint32)
             arguments = (discount, values, size, rise, favourite, self.follow(favourite), expected, contenders)
             in_parallel(_read_contenders, dynamics.first_pair, dynamics, *arguments, work=dynamics.size)
         after, choice = np.empty(len(values)), np.empty(len(values), np.int64)
-        parts = in_parallel(
-            _maximise, dynamics.first_pair, dynamics, discount, values, size, favourite, expected, after, choice
-        )
+        given = (dynamics, discount, values, size, favourite, reads, expected)
+        parts = in_parallel(_maximise, dynamics.first_pair, *given, after, choice, work=dynamics.size if reads else 0)
         fall, gain, depth, highest, shortfall = parts[0] if len(parts) == 1 else map(max, *parts)
         self._last, self._favourite = values, choice
         noise = dynamics.rounding * (size + max(depth, highest)) + dynamics.slack + TINY
         return Step(values, after, choice, -fall, gain, -depth, highest, noise, shortfall)
+
+
+@kernel(allocates=True)
+def greedy_choice(dynamics: Dynamics, discount: float, values: Floats, favourite: Integers) -> Integers:
+    """A backup's choice, for kernels, on one core."""
+    n, expected = len(values), np.empty(len(dynamics.first_entry) - 1)
+    fill_expectations(to_int(0), len(expected), dynamics, values, expected)
+    choice, size = np.empty(n, np.int64), _compare(values, values)[1]
+    _maximise(to_int(0), n, dynamics, discount, values, size, favourite, False, expected, np.empty(n), choice)
+    return choice
 
 
 @kernel()
@@ -141,11 +151,15 @@ def _maximise(
     values: Floats,
     size: float,
     favourite: Integers,
+    reads: bool,
     expected: Floats,
     after: Floats,
     choice: Integers,
 ) -> tuple[float, float, float, float, float]:
     """Returns the maxima of v − Tv, Tv − v, −Tv, Tv and the shortfall."""
+    if reads:
+        for pair in range(dynamics.first_pair[start], dynamics.first_pair[stop]):
+            expected[dynamics.row[pair]] = expectation(dynamics, dynamics.row[pair], values)
     fall = gain = depth = highest = -np.inf
     shortfall = 0.0
     for state in range(start, stop):

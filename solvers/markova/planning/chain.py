@@ -30,6 +30,14 @@ def chain_of(dynamics: Dynamics, choice: Integers, earlier: tuple[Chain, Integer
     return chain
 
 
+@kernel(allocates=True)
+def compiled_chain_of(dynamics: Dynamics, choice: Integers) -> Chain:
+    """`chain_of` for kernels, on one core."""
+    chain, held = _allocate(dynamics, choice)
+    _copy_rows(to_int(0), len(choice), dynamics, choice, held, chain)
+    return chain
+
+
 def sweep(chain: Chain, discount: float, values: Floats) -> tuple[Floats, float]:
     """r + γPv, and the span of its change from v."""
     after = np.empty(len(values))

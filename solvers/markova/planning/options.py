@@ -81,7 +81,7 @@ class PlanOptions(CheckedOptions):
         if self.initial_values is not None and self.horizon is not None:
             faults.add(("initial_values",), "A horizon is solved backwards from its end. Use final_values.")
         if self.initial_values is not None and (self.method == "linear_system" or self.average):
-            faults.add(("initial_values",), "This method does not start from values, so it takes no initial_values.")
+            faults.add(("initial_values",), "initial_values applies neither to linear_system nor to the average.")
         if "occupancy" in self.include and self.horizon is not None:
             faults.add(("include",), "occupancy is a long-run share, so it does not apply to a horizon.")
         if "iterates" in self.include and self.horizon is not None:
@@ -125,7 +125,5 @@ class EvaluateOptions(PlanOptions):
         if (self.policy is None) == (self.policy_by_stage is None):
             faults.add(("policy",), "Give the policy to evaluate, as either policy or policy_by_stage.")
         if self.policy_by_stage is not None and len(self.policy_by_stage) != self.horizon:
-            stages = len(self.policy_by_stage)
-            faults.add(
-                ("policy_by_stage",), f"policy_by_stage holds {stages} policies, so the horizon must be {stages}."
-            )
+            detail = f"Give a horizon, and one policy for each of its decisions. There are {len(self.policy_by_stage)}."
+            faults.add(("policy_by_stage",), detail)

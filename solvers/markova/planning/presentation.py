@@ -76,7 +76,9 @@ def _add_rules(model: Model, solution: Solution) -> None:
 
 def _action_gaps(model: Model, q: Floats, choice: Integers) -> Floats:
     dynamics, chosen = model.derived(dynamics_of), choice[choice != NONE]
-    best, others = maxima(dynamics, q), q.copy()
+    # A gamble between the two infinities has no value, and is never chosen.
+    others = np.where(np.isnan(q), -np.inf, q)
+    best = maxima(dynamics, others)
     others[chosen] = -np.inf
     next_best = maxima(dynamics, others)
     gaps = np.subtract(best, next_best, out=np.zeros(len(best)), where=best != next_best)
@@ -92,5 +94,4 @@ def _q_values(model: Model, options: PlanOptions, answer: Answer) -> Floats:
         change = pair_expectations(dynamics, answer.values) - gain
         doubt = 2 * answer.error_bound + dynamics.rounding * answer.size
         return np.where(abs(change) > doubt, np.copysign(np.inf, change), q - gain)
-    # An optimal policy passes over a gamble between the two infinities only if it loses on average.
-    return np.where(np.isnan(q), -np.inf, q) if isinstance(options, SolveOptions) else q
+    return q

@@ -3,6 +3,7 @@
 import numpy as np
 
 from markova.compiled import kernel, prefetch, to_int
+from markova.model.groups import group_maxima
 from markova.planning.dynamics import Dynamics
 from markova.threads import in_parallel
 from markova.types import Floats, Indices
@@ -14,7 +15,7 @@ MOST_WALKED = 30_000_000
 
 def expectations(dynamics: Dynamics, values: Floats, expected: Floats) -> Floats:
     """Fills `expected` with Pv, one number for each row."""
-    in_parallel(_expectations, dynamics.first_entry, dynamics, values, expected)
+    in_parallel(fill_expectations, dynamics.first_entry, dynamics, values, expected)
     return expected
 
 
@@ -34,6 +35,8 @@ def advantages(dynamics: Dynamics, discount: float, values: Floats) -> tuple[Flo
     It sums differences of values, so the error follows their size and not that of the values. That walks a
     shared row once for each of its pairs, so the largest models make do with the plain sum.
     """
+    if not values.any():
+        return dynamics.reward, dynamics.rounding * abs(dynamics.reward) + dynamics.slack
     if dynamics.shared and dynamics.size > MOST_WALKED:
         here = values.take(dynamics.state)
         size = abs(dynamics.reward) + pair_expectations(dynamics, abs(values)) + abs(here)
@@ -45,19 +48,7 @@ def advantages(dynamics: Dynamics, discount: float, values: Floats) -> tuple[Flo
 
 def maxima(dynamics: Dynamics, per_pair: Floats) -> Floats:
     """The largest of each state's numbers, and 0 for a terminal state."""
-    return _maxima(dynamics.first_pair, per_pair)
-
-
-@kernel(allocates=True)
-def _maxima(first: Indices, numbers: Floats) -> Floats:
-    largest = np.zeros(len(first) - 1)
-    for group in range(len(largest)):
-        if first[group] < first[group + 1]:
-            best = -np.inf
-            for item in range(first[group], first[group + 1]):
-                best = max(best, numbers[item])
-            largest[group] = best
-    return largest
+    return group_maxima(dynamics.first_pair, per_pair)
 
 
 @kernel(reorders=True, inline=True)
@@ -84,7 +75,7 @@ def fetch_row(dynamics: Dynamics, pair: int) -> None:
 
 
 @kernel()
-def _expectations(start: int, stop: int, dynamics: Dynamics, values: Floats, expected: Floats) -> None:
+def fill_expectations(start: int, stop: int, dynamics: Dynamics, values: Floats, expected: Floats) -> None:
     for row in range(start, stop):
         expected[row] = expectation(dynamics, row, values)
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from markova.model.groups import offsets
+from markova.model.groups import group_maxima, offsets, sort_by
 from markova.planning.dynamics import renumbered
 from markova.planning.rows import advantages, maxima
 from markova.planning.search import Evaluator, search
@@ -47,14 +47,13 @@ def component_gains(
         first_pair = offsets(components.inside)[dynamics.first_pair[np.append(members, True)]]
         dynamics = renumbered(dynamics, components.inside.nonzero()[0], first_pair, node)
     component, state = components.of_state[members], dynamics.state
-    sizes = np.bincount(component, minlength=components.number)
+    member, first_member = sort_by(component.astype(np.uint32), components.number)
+    sizes = np.diff(first_member)
     h, leak, last_width = np.zeros(len(component)), FIRST_LEAK, np.inf
     while True:
         advantage, error = advantages(dynamics, 1.0, h)
         most, least = maxima(dynamics, advantage + error), maxima(dynamics, advantage - error)
-        low, high = np.full(components.number, np.inf), np.full(components.number, -np.inf)
-        np.minimum.at(low, component, least)
-        np.maximum.at(high, component, most)
+        low, high = -group_maxima(first_member, -least[member]), group_maxima(first_member, most[member])
         potential, shortfall = np.zeros(len(members)), np.full(len(reward), np.inf)
         potential[members], shortfall[components.inside] = h, least[state] - (advantage + error)
         gains = Gains(low, high, potential, shortfall)

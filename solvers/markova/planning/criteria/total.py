@@ -126,16 +126,17 @@ class Total:
         return mines | gaining, np.where(gaining, greedy(graph, gains), mining)
 
     def _refuse_gambles(self, mines: Flags, safe: Flags, rich: Flags, allowed: Flags, run: Run) -> None:
-        """A gamble between the two infinities has no value. It can be passed over only if it loses on average."""
+        """A gamble between the two infinities has no value. It is passed over where a safe action does better."""
         graph, dynamics = self._graph, self._graph.dynamics
         hopeful, _ = graph.attract(mines, np.ones(len(allowed), bool))
         gambling = hopeful & ~safe
         if not gambling.any() and (hopeful & ~rich).any():
-            gain = average.solve(dynamics, run.aside())
-            gambles = ~allowed & ~rich[graph.state] & (pair_expectations(dynamics, rich.astype(float)) > 0)
-            gambling[graph.state[gambles & (pair_expectations(dynamics, gain.values) >= -gain.error_bound)]] = True
+            choice = average.solve(dynamics, run.aside()).choice
+            gambles = ~allowed & dynamics.mask_of(choice) & (pair_expectations(dynamics, rich.astype(float)) > 0)
+            gambling[graph.state[gambles]] = True
+            gambling &= ~rich
         if gambling.any():
-            detail = "From the states {} the best policy risks both an infinite gain and an infinite loss."
+            detail = "From the states {} the policy risks both an infinite gain and an infinite loss."
             self._refuse("discount", gambling, detail + " Use a discount below 1, or average: true.")
 
     def _refuse(self, option: str, states: Flags, detail: str) -> NoReturn:

@@ -11,7 +11,7 @@ import numpy as np
 
 from markova.planning.chain import Chain, sweep
 from markova.planning.rows import extremes
-from markova.planning.search.direct import solve_directly
+from markova.planning.search.direct import SMALL, solve_directly
 from markova.planning.search.factors import backward, factorise, forward, precondition
 from markova.planning.search.krylov import bicgstab
 from markova.planning.search.order import flow_order, in_waves
@@ -19,8 +19,6 @@ from markova.types import Floats, Indices
 
 Multiply = Callable[[Floats, Floats], None]
 
-# Up to this many states, LU decomposition beats everything else.
-SMALL = 128
 # Sweeps are slow if, after this many, twice as many again would not reach the target.
 TRIAL_SWEEPS = 8
 # The first policies are often slow where the best is not, so this many are left half evaluated.
@@ -60,7 +58,7 @@ class Evaluator:
         self.work = 0  # entries read
         self.thorough = True  # whether the last evaluation was not left half done
         self._means = Means.LU if n_states <= SMALL else Means.SWEEPS
-        self._patience, self._lu_turn, self._lu_left, self._iterations = patience, 1, np.inf, 0
+        self.patience, self._lu_turn, self._lu_left, self._iterations = patience, 1, np.inf, 0
 
     def __call__(self, chain: Chain, values: Floats, target: float) -> Floats:
         """Values whose residual has a span of `target` or less, where rounding and time allow."""
@@ -90,7 +88,7 @@ class Evaluator:
                 return guess, False
             if sweeps >= TRIAL_SWEEPS and guess.span * min(guess.span / last_span, 1) ** (2 * TRIAL_SWEEPS) > target:
                 break
-        self._patience, self.thorough = self._patience - 1, self._patience <= 0
+        self.patience, self.thorough = self.patience - 1, self.patience <= 0
         return guess, self.thorough
 
     def _iterate_plainly(self, chain: Chain, guess: Guess, target: float) -> tuple[Guess, bool]:

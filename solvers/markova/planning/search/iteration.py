@@ -8,6 +8,7 @@ import numpy as np
 from markova.planning.backup import Backup, Step
 from markova.planning.dynamics import Dynamics
 from markova.planning.run import Stall
+from markova.planning.search.direct import SMALL, iterate_exactly
 from markova.planning.search.evaluation import Evaluator, centred
 from markova.planning.search.improve import improve_in_order
 from markova.planning.search.order import stranded
@@ -35,6 +36,12 @@ def search(
     backup, stalled = Backup(dynamics, discount), Stall(LONGEST_IDLE)
     share, last_span, policy = SHARE, inf, ending
     swept = evaluate.work
+    if len(dynamics.row) <= dynamics.n_states:
+        evaluate.patience = 0  # there is hardly another policy to wait for
+    if dynamics.n_states <= SMALL and discount < 1:
+        step = backup(values)
+        yield step
+        values = centred(iterate_exactly(dynamics, discount, step.choice))
     while True:
         step = backup(values)
         yield step
