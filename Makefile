@@ -20,7 +20,7 @@ lint: $(INSTALLED)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Every suite, or some: make bench SUITES="planning http"
+# Every suite, or some: make bench SUITES="discounted http"
 bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks $(SUITES)
 
