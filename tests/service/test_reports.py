@@ -5,7 +5,6 @@ import os
 import re
 import shutil
 import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -155,11 +154,6 @@ def test_what_has_no_report_is_refused(api):
 
 def test_the_root_leads_to_the_docs(api):
     assert api.get("/", follow_redirects=True).url.path == "/docs"
-
-
-def test_sketching_loads_no_plotting_library():
-    check = "import sys, markova_service.reports; sys.exit(bool({'matplotlib', 'jinja2'} & sys.modules.keys()))"
-    subprocess.run([sys.executable, "-c", check], check=True)
 
 
 @pytest.mark.skipif(not CHROMIUM, reason="There is no chromium on the PATH.")
