@@ -16,7 +16,7 @@ def course(server):
     names, outputs = {}, []
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("no_proxy", "*")
-        for language, command, form, shown in examples("course.md", server):
+        for language, command, form, shown in examples("docs/course.md", server):
             with redirect_stdout(io.StringIO()) as printed:
                 exec(command, names) if language == "python" else print(run(language, command))
             outputs.append((printed.getvalue(), form, shown))

@@ -68,7 +68,7 @@ def test_finite_horizon(seed):
         solution = markova.solve(problem.model, max_iterations=budget, **options)
         by_stage = [problem.policy_of(actions) for actions in solution.policy_by_stage]
         attained = problem.stage_values([[policy] for policy in by_stage], discount, 1000.1)
-        evaluated = markova.evaluate(problem.model, policy_by_stage=by_stage, **options)
+        evaluated = markova.evaluate(problem.model, policy_by_stage=by_stage, max_iterations=budget, **options)
         assert_certified(solution, best[0], budget)
         for stage in range(horizon):
             assert largest_gap(solution.values_by_stage[stage], best[stage]) <= solution.error_bound

@@ -1,15 +1,15 @@
 """What can be asked of a learner."""
 
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal
 
-from pydantic import ConfigDict, Field, model_validator
+from pydantic import ConfigDict, Field
 
 from markova.errors import Faults
 from markova.learning.approximations.options import ApproximationOption, NeuralNetwork, Trees
 from markova.learning.exploration import Exploration
 from markova.learning.methods import METHODS
 from markova.learning.robbins_monro import StepSize
-from markova.options import Options, PolicyOption, StateValuesOption
+from markova.options import CheckedOptions, PolicyOption, StateValuesOption
 
 if TYPE_CHECKING:
     MethodName = str
@@ -19,7 +19,7 @@ else:
 MOST_STEPS = 10**15
 
 
-class LearnOptions(Options):
+class LearnOptions(CheckedOptions):
     """An option that is null takes its default, except `max_episode_steps`."""
 
     model_config = ConfigDict(serialize_by_alias=True)
@@ -64,13 +64,6 @@ class LearnOptions(Options):
     """Decides the run. If absent, one is drawn and reported."""
     runs: int = Field(1, ge=1, le=1000)
     """Independent repeats."""
-
-    @model_validator(mode="after")
-    def _refuse_conflicts(self) -> Self:
-        faults = Faults()
-        self._find_conflicts(faults)
-        faults.raise_any()
-        return self
 
     def _find_conflicts(self, faults: Faults) -> None:
         if (self.steps is None) == (self.episodes is None):

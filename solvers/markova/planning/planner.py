@@ -52,7 +52,8 @@ def plan(
         return Backup(_chain(model, probabilities), discount)(values)
 
     final = model.derived(dynamics_of).padded(_start_values(model, options))
-    return present(model, options, run, horizon.induct(backup, discount, len(policies), final, run, stationary=False))
+    answer = horizon.induct(backup, discount, len(policies), final, run, stake=model.derived(_largest_reward))
+    return present(model, options, run, answer)
 
 
 def evaluate_probabilities(model: Model, pair_probabilities: Floats, options: PlanOptions) -> Solution:
@@ -68,7 +69,7 @@ def _plan(model: Model, dynamics: Dynamics, options: PlanOptions, run: Run) -> S
     discount, values = options.discount_factor, dynamics.padded(_start_values(model, options))
     if options.horizon is not None:
         backup = Backup(dynamics, discount)
-        answer = horizon.induct(lambda _, v: backup(v), discount, options.horizon, values, run, stationary=True)
+        answer = horizon.induct(lambda _, v: backup(v), discount, options.horizon, values, run)
         return present(model, options, run, answer)
 
     policy, sweeps = None, DEFAULT_SWEEPS

@@ -1,7 +1,6 @@
 """The expected sum over a fixed number of decisions, by backward induction."""
 
 from collections.abc import Callable
-from math import inf
 
 import numpy as np
 
@@ -12,9 +11,17 @@ from markova.types import EPSILON, Floats
 
 
 def induct(
-    backup: Callable[[int, Floats], Step], discount: float, horizon: int, final: Floats, run: Run, stationary: bool
+    backup: Callable[[int, Floats], Step],
+    discount: float,
+    horizon: int,
+    final: Floats,
+    run: Run,
+    stake: float | None = None,
 ) -> Answer:
-    """`backup(stage, v)` applies that stage's operator, which is the same for all if `stationary`."""
+    """`backup(stage, v)` applies that stage's operator, which is the same for all unless there is a `stake`.
+
+    That is the size of the largest reward, which then bounds what the stages that are not reached could add.
+    """
     values_by_stage = np.empty((horizon, len(final)))
     choice_by_stage = np.empty((horizon, len(final)), np.int64)
     # Values grow with the horizon. Their common part is carried apart, so that it adds little rounding.
@@ -35,9 +42,11 @@ def induct(
 
         # Were the run to end here, the earlier stages would repeat this one. Each moves by γ times the last at most.
         ahead = min(stage, discount / (1 - discount)) if discount < 1 else stage
-        unfinished = ahead * (change + 2 * error) * (1 + 8 * EPSILON) if stationary or not stage else inf
+        unfinished = ahead * (change + 2 * error) * (1 + 8 * EPSILON)
+        if stage and stake is not None:
+            unfinished = (ahead + 1) * stake + 3 * (size + error)
         run.count(worst_error + unfinished)
-        if stage and stationary and run.exhausted():
+        if stage and run.exhausted():
             values_by_stage[:stage], choice_by_stage[:stage] = values_by_stage[stage], step.choice
             break
     next_values = values_by_stage[stage + 1] if stage + 1 < horizon else final

@@ -30,6 +30,8 @@ RUIN = -1e30
 
 
 class Stopping:
+    """`may_loop` says that some policies never end."""
+
     def __init__(self, quotient: Quotient, interrupted: Callable[[], bool], may_loop: bool) -> None:
         self.dynamics, self._blocks = quotient.dynamics, quotient.blocks
         self._ending: Integers | None = None  # a policy that ends, where some do not
