@@ -107,7 +107,8 @@ def test_what_is_anothers_does_not_exist(shared, ann, bob):
         problem(response, 404)
     problem(bob.post("/v1/policies/pump/act", json={"states": ["good"]}), 404)
     assert_fault(solve(bob, model), "no stored model", pointer="/model/id")
-    assert result_of(bob, own := created(learn(bob, MODEL, key, save_as="pump")))["saved"]["version"] == 1
+    own = created(learn(bob, MODEL, key, save_as="pump"))
+    assert result_of(bob, own)["saved"]["version"] == 1
     problem(bob.get(f"/v1/jobs/{own}/report", params={"compare": job}), 404)
 
 
