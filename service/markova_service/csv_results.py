@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 from collections.abc import Iterator, Mapping
 from itertools import repeat
 from typing import Any
@@ -62,7 +63,7 @@ def _pieces(solution: Solution, request: SolveRequest | EvaluateRequest) -> Iter
             yield zip(
                 map(_as_text, solution.states[piece].tolist()),
                 map(_as_text, _actions(solution, request, stage, piece)),
-                [_INFINITIES.get(value, value) for value in values[piece].tolist()],
+                [None if math.isnan(value) else _INFINITIES.get(value, value) for value in values[piece].tolist()],
                 *([] if by_stage is None else [repeat(stage)]),
                 strict=False,
             )

@@ -192,3 +192,26 @@ def test_damaged_text_is_judged_as_by_a_plain_parser(api):
 def test_a_syntax_error_gives_its_line(api, n):
     text = json.dumps(body(rows(loops(n))), indent=1).replace(f'"reward": {n - 2}\n', '"reward": oops\n')
     assert_fault(post_text(api, text), "not valid JSON", 400, line=text[: text.index("oops")].count("\n") + 1)
+
+
+def test_where_both_infinities_meet_the_value_is_null(api):
+    table = [("NaN", "stay", "NaN", 1, 1), ("down", "stay", "down", 1, -1)]
+    result = answer(solve(api, {"transitions": rows(table), "start": {"NaN": 0.5, "down": 0.5}}, discount=1))
+    assert (result["states"], result["values"]) == (["NaN", "down"], ["Infinity", "-Infinity"])
+    assert result["start_value"] is None
+
+
+@pytest.mark.parametrize(
+    ("field", "given", "mention"),
+    [
+        ("step_size", 0.1, "an object, with fields such as 'constant', 'power'."),
+        ("step_size", {}, "Give the step size as either constant or power."),
+        ("approximation", "tiles", "an object, with fields such as 'kind'"),
+        ("approximation", {}, "needs the field 'kind'."),
+        ("approximation", {"kind": "tile"}, "is 'tile'. Use one of 'features', 'tiles'"),
+    ],
+)
+def test_an_option_of_the_wrong_shape_is_told_the_right_one(api, field, given, mention):
+    response = api.post("/v1/learn", json=body(rows(MACHINE), steps=1, **{field: given}))
+    assert_fault(response, mention, pointer=f"/{field}")
+    assert "Value error" not in response.text

@@ -164,3 +164,22 @@ def test_a_stored_policy_is_simulated(api, name):
     assert_fault(api.post("/v1/simulate", json=body), "no last stage", pointer="/policy_name")
     stationary = body | {"final_values": None, "max_episode_steps": 5}
     assert answer(api.post("/v1/simulate", json=stationary))["mean_return"] == 5
+
+
+def test_a_learned_policy_can_be_used_though_it_is_null_off_its_path(api, name):
+    # Nothing leads to the attic, and so nothing is learned there.
+    model = {"transitions": rows([*MACHINE, ("attic", "fetch", "good", 1, 0)]), "start": "good"}
+    assert result_of(api, created(learn(api, model, steps=20_000, seed=0, save_as=name)))["policy"] == [*PATIENT, None]
+    request = {"model": model, "policy_name": name, "discount": 0.5}
+    exact = [pytest.approx(18), pytest.approx(6), None]
+    assert answer(evaluate(api, **request))["values"] == exact
+    assert result_of(api, created(evaluate(api, ASYNC, **request)))["values"] == exact
+    assert evaluate(api, {"Accept": "text/csv"}, **request).text.splitlines()[-1] == "attic,,"
+    played = answer(api.post("/v1/simulate", json=request | {"seed": 0, "max_episode_steps": 40}))
+    assert played["mean_return"] == pytest.approx(18, abs=4 * played["std_error"])
+    followed = result_of(api, created(learn(api, model, method="td", steps=20_000, seed=0, policy_name=name)))
+    assert followed["start_value"] == pytest.approx(18, abs=0.5)
+
+    request["model"] = model | {"start": "attic"}
+    for path in "/v1/evaluate", "/v1/simulate":
+        assert_fault(api.post(path, json=request), "'attic', which an episode can reach", pointer="/policy_name")

@@ -71,3 +71,12 @@ def test_huge_returns_are_summarised_or_refused():
     assert simulate(model, "uniform", max_episode_steps=10).mean_return == pytest.approx(1e307)
     with pytest.raises(InvalidInput, match="overflow"):
         simulate(model, "uniform")
+
+
+def test_episodes_that_start_in_a_terminal_state_return_nothing():
+    table = {"state": ["on"], "action": ["go"], "next_state": ["off"], "reward": [4]}
+    model = from_table(table, terminal_states=["off"], start={"on": 0.25, "off": 0.75})
+    played = simulate(model, "uniform", episodes=10_000, seed=0)
+    assert played.mean_return == pytest.approx(1, abs=4 * played.std_error)
+    assert (played.status, played.mean_length) == ("completed", played.mean_return / 4)
+    assert {simulate(model, "uniform", episodes=1, seed=seed).mean_return for seed in range(30)} == {0, 4}

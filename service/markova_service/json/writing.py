@@ -1,5 +1,6 @@
-"""Writes a result. Infinities become strings, and fields that are None are left out."""
+"""Writes a result. Infinities become strings, NaN becomes null, and fields that are None are left out."""
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import is_dataclass
 from typing import Any
@@ -73,4 +74,18 @@ def _has_parts(value: Any) -> bool:
 
 
 def _dump(value: Any) -> bytes:
+    # NaN is rare, and cheapest to find once written. A label may have the same text.
+    written = _to_json(value)
+    return _to_json(_without_nan(value)) if b'"NaN"' in written else written
+
+
+def _to_json(value: Any) -> bytes:
     return to_json(value, inf_nan_mode="strings", fallback=np.generic.item)
+
+
+def _without_nan(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _without_nan(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_without_nan, value))
+    return None if isinstance(value, float) and math.isnan(value) else value

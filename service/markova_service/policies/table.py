@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from markova.errors import Fault, Faults, quote
+from markova.errors import Fault, Faults, quote, quote_some
 from markova.model.labels import PLAIN_INTEGER
 from markova.types import Label, Labels
 
@@ -71,7 +71,8 @@ class Table:
 
     def _unknown(self, state: Any) -> str:
         first, last = quote(self.states[0]), quote(self.states[-1])
-        return f"The policy has no state {quote(state)}. Its states run from {first} to {last}."
+        known = f"are {quote_some(self.states)}" if self._is_all_text else f"run from {first} to {last}"
+        return f"The policy has no state {quote(state)}. Its states {known}."
 
     @cached_property
     def _is_all_text(self) -> bool:

@@ -35,13 +35,14 @@ class QValues(Options):
 
     state: list[LabelOption]
     action: list[LabelOption]
-    value: list[Number]
+    value: list[Number | None]
+    """Null where it is undefined: both infinities can follow, or a state in which the policy is null."""
 
 
 class Iterates(Options):
     """A named method's raw lists after each iteration."""
 
-    values: list[list[Number]]
+    values: list[list[Number | None]]
     policy: list[list[Action]] | None = None
     q_values: list[list[Number]] | None = None
     """From methods on Q, in the order of the result's `q_values`."""
@@ -64,18 +65,18 @@ class PlanResult(Options):
     criterion: Criterion
     states: list[LabelOption]
     """Ascending where all are integers, else in order of first appearance. Other lists follow this order."""
-    values: list[Number]
-    """With a horizon, those of the first decision."""
+    values: list[Number | None]
+    """With a horizon, those of the first decision. Null where an evaluated policy can reach a null action."""
     tolerance: float
     error_bound: Number
     """No finite value is further than this from the exact one, whatever the status."""
     iterations: int
     trace: Trace
     start_value: Number | None = None
-    """Present when the model has a `start`."""
-    bias: list[Number] | None = None
+    """Present when the model has a `start`. Null if that mixes both infinities."""
+    bias: list[Number | None] | None = None
     """Present under the average criterion."""
-    values_by_stage: list[list[Number]] | None = None
+    values_by_stage: list[list[Number | None]] | None = None
     """With a horizon, one list for each decision."""
     q_values: QValues | None = None
     iterates: Iterates | None = None

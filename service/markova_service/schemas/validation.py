@@ -67,6 +67,14 @@ def _schemas_in(annotation: Any) -> list[type[BaseModel]]:
     return [schema for part in get_args(annotation) for schema in _schemas_in(part)]
 
 
+def _with_fields(schema: type[BaseModel], path: Path) -> str:
+    """What an option that is an object can hold."""
+    field = schema.model_fields.get(str(path[0])) if len(path) == 1 else None
+    owners = [list(owner.model_fields) for owner in _schemas_in(field.annotation)] if field else []
+    shared = [name for name in owners[0] if all(name in names for names in owners)] if owners else []
+    return f", with fields such as {', '.join(map(repr, shared[:2]))}" if shared else ""
+
+
 def _detail(error: ErrorDetails, path: Path, schema: type[BaseModel]) -> str:
     name = "/".join(map(str, path))[:200] or "The body"
     if error["type"] == "missing":
@@ -82,10 +90,17 @@ def _detail(error: ErrorDetails, path: Path, schema: type[BaseModel]) -> str:
         if path == ("model",) and "log" in known:
             advice = " Give either a model or a log."
         return f"The field {quote(path[-1])} is unknown, or does not apply here.{advice}"
+    if error["type"] == "value_error" and error["msg"].endswith("."):  # a sentence of our own
+        return error["msg"].removeprefix("Value error, ")
+    if error["type"] == "union_tag_not_found":
+        return f"{name} needs the field {error['ctx']['discriminator']}."
+    if error["type"] == "union_tag_invalid":
+        field, tag, known = (error["ctx"][key] for key in ("discriminator", "tag", "expected_tags"))
+        return f"The {field} of {name} is {quote(tag)}. Use one of {known}."
     if _is_first_branch(error):
         expected = "It must be a string or an integer"
-    elif error["type"] == "model_type":
-        expected = "It must be an object"
+    elif error["type"] in ("model_type", "model_attributes_type"):
+        expected = "It must be an object" + _with_fields(schema, path)
     else:
         expected = error["msg"].replace("Input should", "It must")
     return f"{name} is {describe(error['input'])}. {expected}."

@@ -11,12 +11,15 @@ from markova.learning.approximations.space import space_of
 from markova.learning.policy import LearnedPolicy
 from markova.model import Model, Policy
 from markova.simulators import System, simulation
+from markova.simulators.gaps import filled, reached
 from markova.simulators.parts import part
 from markova.simulators.randomness import Generator
 from markova.simulators.simulation import SimulateOptions, Simulation, runner
+from markova.simulators.simulation.episodes import TablePolicy
 from markova.simulators.simulation.result import Steps
 from markova.simulators.systems.interpreted import Listed
 from markova.simulators.systems.system import Stepper
+from markova.types import Flags
 
 
 @part
@@ -41,6 +44,22 @@ class Uniform(NamedTuple):
         return 0.0
 
 
+class Watched(NamedTuple):
+    """An interpreted system does not say where a policy leads, so a gap is refused only when it is reached."""
+
+    table: TablePolicy
+    listing: Model
+    gaps: Flags
+
+    def action_at(self, stage: int, state: int, random: Generator) -> int:
+        if self.gaps[state]:
+            raise InvalidInput(reached(self.listing, state, ("policy",)))
+        return self.table.action_at(stage, state, random)
+
+    def worth_at_end(self, state: int) -> float:
+        return self.table.worth_at_end(state)
+
+
 def simulate(model: Model | System, policy: Policy | LearnedPolicy | None = None, **options: Any) -> Simulation:
     """The returns of a policy over sampled episodes. The options are the fields of `SimulateOptions`."""
     if isinstance(policy, LearnedPolicy):
@@ -62,7 +81,9 @@ def run(
         return simulation.run(model, options, should_stop)
     interrupted = runner.interruption(options, should_stop)
     if listing is not None:
-        policy, _ = runner.table_policy(listing, options, interrupted)
+        whole, gaps = filled(listing, options.policy or "uniform")
+        gapless = options.model_copy(update={"policy": options.policy and whole})
+        policy = Watched(runner.table_policy(listing, gapless, interrupted)[0], listing, gaps)
         return runner.conduct(model, Listed(model), policy, options, interrupted, lambda s: runner.labelled(listing, s))
 
     if learned is None and options.policy != "uniform":

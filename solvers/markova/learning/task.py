@@ -22,6 +22,7 @@ from markova.learning.options import LearnOptions
 from markova.model import Model, policy_probabilities, state_values
 from markova.simulators import Environment, System
 from markova.simulators.environment import EPISODE_STEPS
+from markova.simulators.gaps import followable
 from markova.simulators.randomness import Lotteries, lotteries
 from markova.simulators.sampling import restart_probabilities
 from markova.types import Floats
@@ -102,7 +103,10 @@ class Task:
             return None if policy is None else self._uniform()
         if self.model is None:
             raise InvalidInput(Fault((field,), "These states are not listed, so the only policy to give is 'uniform'."))
-        return policy_probabilities(self.model, policy, (field,))
+        if self.system is not None:  # its outline does not say where a policy leads
+            return policy_probabilities(self.model, policy, (field,))
+        explored = field == "policy" and (self.options.behavior_policy or self.options.exploration) is not None
+        return followable(self.model, policy, (field,), explored=explored)
 
     def _uniform(self) -> Floats:
         """Where the states are not listed, one stands for them all."""

@@ -32,7 +32,11 @@ class Chain:
 
     def steps_to_end(self) -> Floats:
         """The fewest steps from each state to the end of the episode, or infinity."""
-        return _distances(self.moves.T, self.exits) + 1
+        return self.steps_to(self.exits) + 1
+
+    def steps_to(self, targets: Flags) -> Floats:
+        """The fewest steps from each state to one of these, or infinity."""
+        return _distances(self.moves.T, targets)
 
     def occupancy(self, steps: int) -> Floats:
         """The share of time spent in each state, over episodes that are cut after so many steps."""

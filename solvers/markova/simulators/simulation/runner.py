@@ -14,6 +14,7 @@ from markova.errors import Fault, InvalidInput, Path
 from markova.model import Model, Policy, policy_probabilities, state_values
 from markova.model.groups import offsets
 from markova.simulators.environment import default_episode_steps
+from markova.simulators.gaps import followable
 from markova.simulators.randomness import lotteries, seed_word
 from markova.simulators.sampling import Simulator, model_sampler
 from markova.simulators.simulation.episodes import (
@@ -69,8 +70,12 @@ def conduct(
     block = 1 << min((options.episodes // (64 * cores())).bit_length(), 8)
     rules = Rules(float(options.discount), stages or NEVER, most_steps or NEVER, seed_word(seed), block)
 
-    episodes = _play_all(model, simulator, policy, rules, options.episodes, interrupted)
-    simulation = _summarise(model, options, episodes, most_steps, seed)
+    empty = _empty_episodes(model, options.episodes, seed)
+    count = options.episodes - empty
+    episodes = _play_all(model, simulator, policy, rules, count, interrupted)
+    if len(episodes) < count:
+        empty = round(empty * len(episodes) / count)
+    simulation = _summarise(model, options, np.append(episodes, np.zeros(empty, EPISODE)), most_steps, seed)
     if "steps" in options.include:
         total = int(episodes["length"].sum())
         steps = np.zeros(min(total, options.max_listed_steps), STEP)
@@ -89,7 +94,7 @@ def table_policy(model: Model, options: SimulateOptions, interrupted: Callable[[
     for stage, (policy, path) in enumerate(given):
         if stage and interrupted():
             raise _out_of_time()
-        probability = policy_probabilities(model, policy, path)
+        probability = (followable if len(given) == 1 else policy_probabilities)(model, policy, path)
         pairs = probability.nonzero()[0]
         used[pairs] = True
         counts.append(np.bincount(model.state[pairs], minlength=model.n_states))
@@ -100,6 +105,13 @@ def table_policy(model: Model, options: SimulateOptions, interrupted: Callable[[
     choices = lotteries(offsets(np.concatenate(counts)), np.concatenate(chances))
     final_values = state_values(model, options.final_values or 0.0, ("final_values",))
     return TablePolicy(choices, np.concatenate(actions), model.n_states * (options.policy is None), final_values), used
+
+
+def _empty_episodes(model: Model | System, count: int, seed: int) -> int:
+    """How many start in a terminal state. The simulator skips them, but they return 0, as they do in a start value."""
+    if isinstance(model, System) or model.start is None:
+        return 0
+    return int(np.random.default_rng(seed).binomial(count, min(model.start[model.terminal].sum(), 1)))
 
 
 def _loop(model: Model | System) -> Callable[..., None]:
@@ -127,7 +139,7 @@ def _play_all(
         )
         if (complete := int(lanes["episode"].min())) >= count or interrupted():
             break
-    if not complete:
+    if count and not complete:
         raise _out_of_time()
     return episodes[:complete]
 
