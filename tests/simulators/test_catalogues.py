@@ -76,3 +76,8 @@ def test_bad_requests_are_refused(build, name, parameters, mention):
 
 def test_gymnasium_is_imported_only_when_needed():
     subprocess.run([sys.executable, "-c", "import sys, markova; assert 'gymnasium' not in sys.modules"], check=True)
+
+
+def test_a_parameter_out_of_range_is_named():
+    with pytest.raises(InvalidModel, match=r"states: it must be greater than or equal to 2\."):
+        builtin("forest", states=1)

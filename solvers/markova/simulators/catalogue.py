@@ -42,8 +42,10 @@ class Catalogue(dict[str, Entry]):
             unknown = f"{name} has no such parameter. It takes {', '.join(schema.model_fields) or 'none'}."
             for fault in error.errors():
                 is_unknown = fault["type"] == "extra_forbidden" and len(fault["loc"]) == 1
-                detail = unknown if is_unknown else fault["msg"].removeprefix("Value error, ")
                 place = [step for step in fault["loc"] if step not in ("[map]", "[list]")]
+                detail = unknown if is_unknown else fault["msg"].removeprefix("Value error, ")
+                if not detail.endswith("."):  # pydantic's own, which does not name the parameter
+                    detail = f"{'/'.join(map(str, place))[:200]}: {detail.replace('Input should', 'it must')}."
                 faults.add(("parameters", *place), detail)
         faults.raise_any()
         return checked
