@@ -44,6 +44,8 @@ def read(media_type: str, body: bytearray, layout: Layout, options: FileOptions,
     except UnicodeError as error:
         advice = "Save it as UTF-8, or give its encoding, as in Content-Type: text/csv; charset=windows-1250."
         raise malformed(f"The file's text cannot be decoded: {str(error)[:200]}. {advice}") from None
+    except MemoryError:
+        raise  # Arrow's too, which is no fault of the file
     except (pa.ArrowException, OSError) as error:
         raise malformed(f"The body cannot be read as {media_type}: {str(error)[:200]}") from None
 

@@ -59,7 +59,7 @@ def _text(column: Any, settings: Settings) -> Any:
         and (pc.max(pc.binary_length(column)).as_py() or 0) <= settings.max_label_length
     ):
         return column
-    plain, size = [], 0
+    measured, size = [], 0
     for chunk in column.chunks:
         is_encoded = pa.types.is_dictionary(chunk.type)
         texts = (chunk.dictionary if is_encoded else chunk).cast(pa.large_string())
@@ -68,7 +68,9 @@ def _text(column: Any, settings: Settings) -> Any:
             check_label_length(settings, pc.max(pc.utf8_length(texts)).as_py())
         size += pc.sum(lengths.take(chunk.indices) if is_encoded else lengths).as_py() or 0
         check_limit(settings, "max_body_bytes", size, "A column's unpacked size in bytes")
-        plain.append(texts.take(chunk.indices) if is_encoded else texts)
+        measured.append((texts, chunk.indices if is_encoded else None))
+    # Only now that all of it is known to fit
+    plain = [texts if indices is None else texts.take(indices) for texts, indices in measured]
     return pa.chunked_array(plain, pa.large_string())
 
 
