@@ -1,9 +1,7 @@
 """Many solves in one request, and as one job."""
 
 import json
-import sqlite3
 import uuid
-from contextlib import closing
 
 import psutil
 import pytest
@@ -120,9 +118,8 @@ def test_a_killed_batch_resumes_and_saves_each_policy_once(api, server):
     requests[100:100] = [ENDLESS | {"max_seconds": 0.1}] * 16  # which outlast the time to a first checkpoint
     job = created(api.post(PATH, json={"requests": [*requests, GOOD | {"model": model}]}, headers=ASYNC))
     api.delete(f"/v1/models/{model['id']}")
-    query = "SELECT data FROM blobs WHERE holder = ? AND name = 'checkpoint'"
-    with closing(sqlite3.connect(server.data_dir / "markova.sqlite")) as database:
-        (checkpoint,) = until(lambda: database.execute(query, [job]).fetchone())
+    query = "SELECT data FROM blobs WHERE holder = :job AND name = 'checkpoint'"
+    checkpoint = until(lambda: server.query(query, job=job))[0].data
     kill(server, "markova_service.workers")
     assert "result" not in stored_blobs(server, job)
 

@@ -39,7 +39,7 @@ SETTINGS = {
     "max_request_seconds": 1.5,
     "max_running_requests": 2,
     "max_waiting_requests": 1,
-    "max_wait_seconds": 1,
+    "max_wait_seconds": 2,
     "max_pending_bytes": 3_000_000,
     "max_template_outcomes": 10_000,
     "max_approximation_weights": 1000,

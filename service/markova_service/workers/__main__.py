@@ -7,14 +7,9 @@ import signal
 import sys
 import threading
 
-# Workers give way to the API when cores are short.
-NICENESS = 10
-
 
 def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the supervisor too, which stops its workers
-    if hasattr(os, "nice"):
-        os.nice(NICENESS)
     if not (settings := sys.stdin.readline()):
         return
     threading.Thread(target=_stop_with_supervisor, daemon=True).start()

@@ -22,6 +22,8 @@ from markova_service.store import Store
 from markova_service.workers.retention import Retention
 from markova_service.workers.roster import MISSED_BEATS, Roster
 
+# Workers give way to the API when cores are short.
+NICENESS = 10
 # How long a job gets to write a checkpoint when its worker stops
 HAND_OVER_SECONDS = 3
 # The pauses between tries while the database fails
@@ -43,6 +45,8 @@ class Worker:
     def work(self) -> NoReturn:
         queue = self._patiently(self._store.jobs.queue, Refusal)
         warming.load_kernels(self._store)
+        if hasattr(os, "nice"):  # only now, or on a busy machine starting takes a minute
+            os.nice(NICENESS)
         signal.signal(signal.SIGTERM, self._note_signal)
         self._roster.join()
         try:
