@@ -64,7 +64,9 @@ def running(command, output=None, **settings):
     """Runs a command with these settings and no others, until the block ends. `output` is a file for all it says."""
     environment = {name: value for name, value in os.environ.items() if not name.startswith("MARKOVA_")}
     environment |= {f"MARKOVA_{name.upper()}": str(value) for name, value in settings.items()}
-    with subprocess.Popen(command, env=environment, stdout=output or subprocess.DEVNULL, stderr=output) as process:
+    streams = {"stdout": output or subprocess.DEVNULL, "stderr": output}
+    # In the caller's session, a paused worker would be hung up on whenever the caller's shell ended.
+    with subprocess.Popen(command, env=environment, start_new_session=True, **streams) as process:
         try:
             yield process
         finally:

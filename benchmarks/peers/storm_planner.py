@@ -23,7 +23,8 @@ def entrants(task):
 
     def solve(environment):
         result = stormpy.model_checking(model, query, environment=environment, extract_scheduler=False)
-        return lambda: np.array(result.get_finite_value_vector())[:n]
+        # A goal state reaches the goal with probability 1, but has nothing left to earn.
+        return lambda: np.array(result.get_finite_value_vector())[:n] * np.isin(np.arange(n), task["state"])
 
     def entrant(method):
         environment = stormpy.environments.sound()

@@ -37,7 +37,7 @@ def rate(model, method, steps):
 
 
 def against_q_learning(title, model, steps):
-    rates = {method: rate(model, method, steps) for method in METHODS}
+    rates = {method: rate(model, method, steps) for method in METHODS if not METHODS[method].batch}
     table(title, "Method", "Million steps a second", "Q-learning's speed over this (target: at most 3)")
     for method, speed in rates.items():
         row(method, speed / 1e6, rates["q_learning"] / speed)
