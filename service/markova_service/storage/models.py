@@ -1,15 +1,13 @@
 """Stored models. They never change, so each process keeps the ones it uses in memory."""
 
-import threading
 from dataclasses import dataclass
-from operator import itemgetter
 from typing import Any
 
-from cachetools import LRUCache
 from sqlalchemy import Connection, RowMapping, exists, select
 
 from markova import Model
 from markova_service.storage import blobs, ids, model_format
+from markova_service.storage.cache import BlobCache
 from markova_service.storage.database import Database
 from markova_service.storage.tables import jobs, models, now
 
@@ -41,8 +39,7 @@ class Packed:
 class Models:
     def __init__(self, database: Database, cache_bytes: int) -> None:
         self._database = database
-        self._cache = LRUCache[str, tuple[Model, int]](cache_bytes, itemgetter(1))
-        self._cache_lock, self._load_lock = threading.Lock(), threading.Lock()
+        self._cache = BlobCache(database, "model", _decode, cache_bytes)
 
     def add(self, connection: Connection, owner: str, packed: Packed, *, listed: bool) -> RowMapping:
         row = {"id": ids.new_id(), "owner": owner, "created_at": now(), "listed": listed, "summary": packed.summary}
@@ -68,21 +65,7 @@ class Models:
 
     def load(self, model_id: str) -> Model | None:
         """Whoever owns it, and whether or not it is listed."""
-        if model := self._cached(model_id):
-            return model
-        # Many requests for one large model must not each load a copy.
-        with self._load_lock, self._database.reading() as connection:
-            if model := self._cached(model_id):
-                return model
-            if (data := blobs.read(connection, model_id, "model")) is None:
-                return None
-            model = model_format.decode(data)
-            # A template is stored as its figures alone.
-            size = MEMORY_FACTOR * max(len(data), 12 * model.n_outcomes) + OVERHEAD_BYTES
-            if size <= self._cache.maxsize:
-                with self._cache_lock:
-                    self._cache[model_id] = model, size
-            return model
+        return self._cache.load(model_id)
 
     def delete(self, connection: Connection, owner: str, model_id: str) -> bool:
         """Callers stop seeing it at once. Its data stays for the jobs that have yet to end."""
@@ -99,9 +82,10 @@ class Models:
         unneeded = models.delete().where(models.c.id == model_id, ~exists().where(jobs.c.model_id == model_id))
         if connection.execute(unneeded).rowcount:
             blobs.delete(connection, model_id)
-        with self._cache_lock:
-            self._cache.pop(model_id, None)
+        self._cache.forget(model_id)
 
-    def _cached(self, model_id: str) -> Model | None:
-        with self._cache_lock:
-            return self._cache.get(model_id, (None, 0))[0]
+
+def _decode(data: bytes) -> tuple[Model, int]:
+    model = model_format.decode(data)
+    # A template is stored as its figures alone.
+    return model, MEMORY_FACTOR * max(len(data), 12 * model.n_outcomes) + OVERHEAD_BYTES

@@ -1,17 +1,15 @@
 """Stored policies. A version never changes, so each process keeps the ones it uses in memory."""
 
-import threading
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from operator import itemgetter
 from typing import Any
 
-from cachetools import LRUCache
 from sqlalchemy import Connection, RowMapping, exists, select, text
 
 from markova_service.policies import Policy
 from markova_service.storage import blobs, ids, policy_format
+from markova_service.storage.cache import BlobCache
 from markova_service.storage.database import Database
 from markova_service.storage.tables import now, policies, policy_names
 
@@ -50,8 +48,7 @@ class Version:
 class Policies:
     def __init__(self, database: Database, cache_bytes: int) -> None:
         self._database = database
-        self._cache = LRUCache[str, tuple[Policy, int]](cache_bytes, itemgetter(1))
-        self._cache_lock, self._load_lock = threading.Lock(), threading.Lock()
+        self._cache = BlobCache(database, "policy", _decode, cache_bytes)
 
     def add(self, connection: Connection, owner: str, drafts: Sequence[Draft], job_id: str | None = None) -> list[int]:
         """Stores each as its name's next version, and gives their numbers."""
@@ -80,24 +77,10 @@ class Policies:
         return Version(*rows[0]) if rows else None
 
     def cached(self, version: Version) -> Policy | None:
-        with self._cache_lock:
-            return self._cache.get(version.id, (None, 0))[0]
+        return self._cache.get(version.id)
 
     def load(self, version: Version) -> Policy | None:
-        if policy := self.cached(version):
-            return policy
-        # Many requests for one large policy must not each load a copy.
-        with self._load_lock, self._database.reading() as connection:
-            if policy := self.cached(version):
-                return policy
-            if (data := blobs.read(connection, version.id, "policy")) is None:
-                return None
-            policy = policy_format.decode(data)
-            size = policy.memory_bytes + OVERHEAD_BYTES
-            if size <= self._cache.maxsize:
-                with self._cache_lock:
-                    self._cache[version.id] = policy, size
-            return policy
+        return self._cache.load(version.id)
 
     def describe(self, version: Version) -> RowMapping | None:
         with self._database.reading() as connection:
@@ -122,7 +105,10 @@ class Policies:
             deleted = connection.scalars(policies.delete().filter_by(**wanted).returning(policies.c.id)).all()
             for policy_id in deleted:
                 blobs.delete(connection, policy_id)
-        with self._cache_lock:
-            for policy_id in deleted:
-                self._cache.pop(policy_id, None)
+        self._cache.forget(*deleted)
         return bool(deleted)
+
+
+def _decode(data: bytes) -> tuple[Policy, int]:
+    policy = policy_format.decode(data)
+    return policy, policy.memory_bytes + OVERHEAD_BYTES
