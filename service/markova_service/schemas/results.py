@@ -51,13 +51,18 @@ def described(
     """
     known = _USUAL | written_as
 
+    def written_form(kind: Any) -> Any:
+        if kind not in known and is_dataclass(kind):
+            known[kind] = written_as[kind] = describe(kind, "", {})
+        elif kind not in known and (container := get_origin(kind)) in (list, dict):
+            return container[*map(written_form, get_args(kind))]
+        return known.get(kind, kind)
+
     def describe(dataclass: Any, name: str, more: dict[str, Any]) -> Any:
         own, descriptions = dict[str, Any](), _descriptions(dataclass)
         for field in fields(dataclass):
             kind, *optional = get_args(field.type) if get_origin(field.type) in (Union, UnionType) else [field.type]
-            if is_dataclass(kind) and kind not in known:
-                known[kind] = written_as[kind] = describe(kind, "", {})
-            if (written := known.get(kind, kind)) is not None and not (dataclass is result and field.name in without):
+            if (written := written_form(kind)) is not None and not (dataclass is result and field.name in without):
                 may_be_absent = optional == [NoneType] and not (dataclass is result and field.name in required)
                 may_be_absent |= dataclass is result and field.name in BY_STATE  # as they are beyond 100,000 states
                 annotation, default = (written | None, None) if may_be_absent else (written, ...)

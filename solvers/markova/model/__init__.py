@@ -3,6 +3,7 @@
 from markova.model.arrays import from_arrays
 from markova.model.mappings import StateValues, state_values
 from markova.model.mdp import Model
+from markova.model.measures import Measure
 from markova.model.records import Records, Spaces
 from markova.model.spaces import Space
 from markova.model.sparse import from_sparse
@@ -10,6 +11,7 @@ from markova.model.table import from_table
 from markova.model.variables import Variable
 
 __all__ = [
+    "Measure",
     "Model",
     "Records",
     "Space",

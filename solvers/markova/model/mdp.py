@@ -1,6 +1,6 @@
 """A finite MDP as flat arrays: states own pairs, and pairs own outcomes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeVar, cast
@@ -10,6 +10,7 @@ import numpy as np
 from markova.errors import quote
 from markova.model.groups import owners
 from markova.model.means import weighted_means
+from markova.model.measures import Measure
 from markova.model.records import Records, Spaces
 from markova.types import EPSILON, Flags, Floats, Indices, Integers, Labels
 
@@ -51,6 +52,14 @@ class Model:
     warnings: tuple[str, ...] = ()  # about what the caller wrote
     ignored_columns: tuple[str, ...] = ()  # of the file that it was read from
     spaces: Spaces | None = None  # where the labels are ascending positions in these, and results are columns
+    measures: Mapping[str, Measure] = field(default_factory=dict)
+
+    # A step takes one unit of time, unless the model has one of these two.
+    duration: Floats | None = None  # for each outcome
+    # For each pair, the sum of its events' rates, of which `probability` holds the shares. At 0 it stays for ever,
+    # and its one outcome is its own state.
+    exit_rate: Floats | None = None
+    reward_rate: Floats | None = None  # for each pair, with `exit_rate`. The other rewards are paid at the events.
 
     _derived: dict[Any, Any] = field(default_factory=dict, init=False)
 
@@ -82,6 +91,10 @@ class Model:
     def state_list(self) -> Labels | Records:
         """The states as a result lists them."""
         return Records.of(self.spaces.states, self.states) if self.spaces else self.states
+
+    @property
+    def is_timed(self) -> bool:
+        return self.duration is not None or self.exit_rate is not None
 
     def written(self, state: int) -> str:
         """A state, for a message."""

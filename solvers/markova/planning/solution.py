@@ -53,6 +53,16 @@ class Iterates:
 
 
 @dataclass
+class MeasureValue:
+    """A measure under the result's policy and criterion, from `start`, or else from every non-terminal state alike."""
+
+    value: float
+    error_bound: float
+    by_stage: Floats | None = None
+    """With a horizon, each stage's expected amount, undiscounted."""
+
+
+@dataclass
 class Solution:
     status: Status
     """`converged` only when `error_bound` is within `tolerance`, and any `bias` and `occupancy` pass their checks."""
@@ -76,6 +86,8 @@ class Solution:
     """In no state does the policy lose more than this against the optimum."""
     start_value: float | None = None
     """Present when the model has a `start`. Null if that mixes both infinities."""
+    measures: dict[str, MeasureValue] | None = None
+    """Present when the model has measures."""
     bias: Floats | None = None
     """Present under the average criterion."""
     values_by_stage: ValuesByStage | None = None

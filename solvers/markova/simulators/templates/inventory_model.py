@@ -114,6 +114,7 @@ class InventoryModel(Template):
             start=start,
             minimise=True,
             reward_slack=0.0,
+            measures={},
             parameters=parameters,
             default_bound=bound,
             _derived={},
