@@ -34,13 +34,15 @@ _WRITTEN_AS = {
     list[solution.Rule | None]: list[Rule | None],
 }
 _SAVED = Saved | None, Field(None, description="Present if `save_as` was given and the run converged.")
-_OF_A_SOLVE = ("policy", "policy_loss_bound", "policy_by_stage", "action_gaps", "rule", "rule_by_stage")
+_OF_A_SOLVE = (
+    *("policy", "policy_loss_bound", "policy_by_stage", "policy_probabilities"),
+    *("constraints", "action_gaps", "rule", "rule_by_stage"),
+)
 
 SolveResult = described(
     solution.Solution,
     _WRITTEN_AS,
     "SolveResult",
-    required=_OF_A_SOLVE[:2],
     method=(SolveMethod, ...),
     tolerance=(float, ...),
     saved=_SAVED,

@@ -12,7 +12,7 @@ from pydantic import Field, create_model
 
 from markova.options import LabelOption, Options
 from markova.planning.listings import BY_STATE
-from markova.planning.solution import Actions, ActionsByStage, States, Taken, ValuesByStage
+from markova.planning.solution import Actions, ActionsByStage, OneOrByStage, States, Taken, ValuesByStage
 from markova.types import Flags, Floats, Integers, Labels
 
 Number = float | Literal["Infinity", "-Infinity"]
@@ -29,6 +29,7 @@ _USUAL: dict[Any, Any] = {
     Integers: list[int],
     Floats: list[Number | None],
     Labels: list[LabelOption],
+    OneOrByStage: Number | list[Number],
     **dict.fromkeys([States, Taken], list[LabelOption] | Columns),
     Actions: list[Action] | Columns,
     **dict.fromkeys([ValuesByStage, list[Floats]], list[list[Number | None]]),

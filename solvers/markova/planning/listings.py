@@ -17,6 +17,7 @@ from markova.limits import LIMITS
 from markova.model.groups import offsets
 from markova.model.labels import find, find_states
 from markova.model.records import Records, Spaces
+from markova.planning.solution import PolicyProbabilities
 from markova.policies.table import runs
 from markova.types import Integers, Labels
 
@@ -35,6 +36,7 @@ def in_columns(result: Result, spaces: Spaces | None) -> Result:
         states=states,
         policy=actions,
         policy_by_stage=partial(_by_stage, actions),
+        policy_probabilities=partial(_changed, state=states, action=actions),
         q_values=partial(_changed, state=states, action=actions),
         iterates=partial(_changed, policy=_each(actions)),
     )
@@ -63,6 +65,7 @@ def at_states(result: Result, at: Sequence[Any] | None) -> Result:
     return _changed(
         result,
         **dict.fromkeys(BY_STATE, kept),
+        policy_probabilities=partial(_probabilities_at, kept(fields["states"])),
         q_values=lambda q: replace(q, **{name: kept_pairs(column) for name, column in vars(q).items()}),
         iterates=partial(_changed, values=kept, policy=kept, bias=kept, q_values=kept_pairs),
     )
@@ -70,7 +73,18 @@ def at_states(result: Result, at: Sequence[Any] | None) -> Result:
 
 def without_lists(result: Result) -> Result:
     """The result with nothing that has an item for each state."""
-    return _changed(result, **dict.fromkeys((*BY_STATE, "visits", "q_values", "iterates"), lambda _: None))
+    lists = (*BY_STATE, "visits", "policy_probabilities", "q_values", "iterates")
+    return _changed(result, **dict.fromkeys(lists, lambda _: None))
+
+
+def _probabilities_at(states: Labels | Records, policy: PolicyProbabilities) -> PolicyProbabilities:
+    """Each stage's rows for these states. Every stage lists the same states, so one search serves them all."""
+    state = policy.state.positions if isinstance(policy.state, Records) else policy.state
+    stage = np.zeros(len(state), np.int64) if policy.stage is None else policy.stage
+    first = np.flatnonzero(np.append(True, (state[1:] != state[:-1]) | (stage[1:] != stage[:-1])))
+    groups = np.arange(len(first)).reshape(stage[-1] + 1, -1)
+    rows = _rows_of(groups[:, _pairs_of(state[first[groups[0]]], states)].ravel(), first, len(state))
+    return _changed(policy, **dict.fromkeys(vars(policy), partial(_take, rows)))
 
 
 def _check_repeats(fields: dict[str, Any], rows: Integers) -> None:
@@ -79,6 +93,7 @@ def _check_repeats(fields: dict[str, Any], rows: Integers) -> None:
     lists = [
         fields.get("values_by_stage"),
         q and q.value,
+        (mixed := fields.get("policy_probabilities")) and mixed.probability,
         *([*iterates.values, *(iterates.q_values or ())] if iterates else ()),
     ]
     if most > 1 and most * sum(each.size for each in lists if each is not None) > 10 * LIMITS.stage_values:
@@ -115,6 +130,10 @@ def _pairs_of(state: Any, wanted: Any) -> Integers:
     state, wanted = (each.positions if isinstance(each, Records) else each for each in (state, wanted))
     first = np.flatnonzero(np.append(True, state[1:] != state[:-1])) if len(state) else np.zeros(0, np.int64)
     groups = find(state[first], wanted.tolist()) if len(first) else first
-    groups = groups[groups >= 0]  # a terminal state has no rows
-    sizes = np.diff(first, append=len(state))[groups]
+    return _rows_of(groups[groups >= 0], first, len(state))  # a terminal state has no rows
+
+
+def _rows_of(groups: Integers, first: Integers, count: int) -> Integers:
+    """The rows of each of these groups in turn, out of `count` rows in groups that begin at `first`."""
+    sizes = np.diff(first, append=count)[groups]
     return np.asarray(np.arange(sizes.sum()) + (first[groups] - offsets(sizes)[:-1]).repeat(sizes), np.int64)

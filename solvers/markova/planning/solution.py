@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
-from markova.types import Floats
+from markova.types import Floats, Integers
 
 CriterionName = Literal["discounted", "finite_horizon", "total", "average"]
 LinearSolver = Literal["sweeps", "bicgstab", "preconditioned_bicgstab", "lu", "elimination"]
@@ -14,6 +14,7 @@ Taken = Annotated[Any, "Labels or Records, of actions"]
 Actions = Annotated[Any, "Labels or Records, with None"]
 ValuesByStage = Annotated[Floats, "[stage][state]"]
 ActionsByStage = Annotated[Any, "[stage][state]"]
+OneOrByStage = Annotated[Any, "A number, or Floats with one for each stage"]
 Rule = dict[str, Any]
 
 
@@ -63,6 +64,27 @@ class MeasureValue:
 
 
 @dataclass
+class PolicyProbabilities:
+    """A randomised policy: a row for each action that has a positive chance, in order of stage, state and action."""
+
+    state: States
+    action: Taken
+    probability: Floats
+    stage: Integers | None = None
+    """With a horizon, the decision, counted from 0."""
+
+
+@dataclass
+class ConstraintValue:
+    """How the result's policy stands to one constraint. With `each_stage`, each figure is a list."""
+
+    measure: str
+    value: OneOrByStage
+    shadow_price: OneOrByStage
+    """What loosening the limit would gain for each unit. At a kink, it lies between the two slopes."""
+
+
+@dataclass
 class Solution:
     status: Status
     """`converged` only when `error_bound` is within `tolerance`, and any `bias` and `occupancy` pass their checks."""
@@ -82,12 +104,16 @@ class Solution:
     """Where states have variables, how many the model has."""
     policy: Actions | None = None
     """The action in each state, or null in a terminal one."""
+    policy_probabilities: PolicyProbabilities | None = None
+    """Under `constraints`, in place of `policy` and `policy_by_stage`. Every non-terminal state has rows."""
     policy_loss_bound: float | None = None
     """In no state does the policy lose more than this against the optimum."""
     start_value: float | None = None
     """Present when the model has a `start`. Null if that mixes both infinities."""
     measures: dict[str, MeasureValue] | None = None
     """Present when the model has measures."""
+    constraints: list[ConstraintValue] | None = None
+    """One for each of the request's `constraints`, in order."""
     bias: Floats | None = None
     """Present under the average criterion."""
     values_by_stage: ValuesByStage | None = None
