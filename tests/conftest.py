@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 
 from tests.postgres import postgres
@@ -30,3 +32,21 @@ def server(new_database):
 def api(server):
     with server.client() as client:
         yield client
+
+
+@pytest.fixture(scope="session")
+def browser():
+    """The Chromium on the PATH. While it is open, Playwright holds the main thread's event loop."""
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("There is no chromium on the PATH.")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=chromium) as launched:
+        yield launched
+
+
+@pytest.fixture
+def tab(browser):
+    """A browser's page, with storage of its own."""
+    with browser.new_context() as context:
+        yield context.new_page()

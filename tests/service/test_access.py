@@ -1,10 +1,10 @@
 """Who is let in, and what the operator is told of it."""
 
-import asyncio
 import stat
 
 import httpx
 import pytest
+from anyio.from_thread import start_blocking_portal
 from pydantic import ValidationError
 
 from markova_service.access.keys import with_a_key_if_exposed
@@ -20,7 +20,8 @@ def get(settings, path, **headers):
         async with httpx.AsyncClient(transport=httpx.ASGITransport(create_app(settings))) as client:
             return await client.get(f"http://markova.test{path}", headers=headers)
 
-    return asyncio.run(ask())
+    with start_blocking_portal() as portal:  # in a thread, since the browser may hold this one's event loop
+        return portal.call(ask)
 
 
 def test_a_web_page_cannot_use_a_service_without_keys(server, api):
