@@ -20,10 +20,13 @@ FILE_TYPES = {
     ".arrow": ARROW,
     ".feather": ARROW,
 }
-COLUMNS = {"state", "action", "next_state", "probability", "reward", "cost", "noise_std", "terminated"}
+AMOUNTS = ("reward", "cost", "reward_rate", "cost_rate", "event_reward", "event_cost")
+COLUMNS = {"state", "action", "next_state", "probability", "noise_std", "terminated", *AMOUNTS}
+COLUMNS |= {"count", "probability_low", "probability_high", "duration", "rate"}
+TABLE_FIELDS = ("measures", "measure_rates", "constants", *AMOUNTS)
 FILE_FIELDS = ("columns", "ignore_columns", "header", "case_sensitive", "decimal", "charset", "sheet")
 # Keyword arguments that belong to the model, and not to what is asked of it
-MODEL_FIELDS = ("terminal_states", "terminal_values", "start", "normalize", *FILE_FIELDS)
+MODEL_FIELDS = ("terminal_states", "terminal_values", "start", "normalize", *TABLE_FIELDS, *FILE_FIELDS)
 # From this many rows, binary is the faster.
 BINARY_ROWS = 2000
 LONGEST_QUERY = 4000
@@ -48,10 +51,13 @@ def model_of(model: ModelLike, options: Mapping[str, Any]) -> tuple[dict[str, An
     """The model in one of the API's forms or as a file, and the options that go with it."""
     own = {name: options[name] for name in MODEL_FIELDS if name in options}
     if isinstance(model, str | os.PathLike):
-        path = Path(model)
-        return (from_json(path.read_bytes()) | own, {}) if path.suffix.lower() == ".json" else (path, own)
-    if not isinstance(model, Mapping) or "next_state" in model or _is_column(model.get("state")):
+        if (path := Path(model)).suffix.lower() != ".json":
+            return path, own
+        model = from_json(path.read_bytes())
+    elif not isinstance(model, Mapping) or "next_state" in model or _is_column(model.get("state")):
         model = {"transitions": model}
+    if "constants" in own:
+        own["constants"] = {**model.get("constants", {}), **own["constants"]}
     return {**model, **own}, {}
 
 
@@ -64,6 +70,7 @@ def as_file(model: dict[str, Any] | Path, options: dict[str, Any], known: set[st
     options = {name: value for name, value in model.items() if name != "transitions"}
     if "transitions" not in model or not options.keys() <= set(MODEL_FIELDS):
         return None
+    known = known.union(*(options.get(name) or () for name in ("measures", "measure_rates")))
     if len(str(query := as_query(options))) > LONGEST_QUERY or (content := _arrow(model["transitions"], known)) is None:
         return None
     return Body(content, ARROW, query)

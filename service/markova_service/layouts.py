@@ -1,7 +1,7 @@
 """How a posted table is laid out, whatever its format. The library declares the columns."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
 
 from markova.model.layouts import LOG_COLUMNS, TRANSITION_COLUMNS, Column, ColumnKind, required_names
 from markova_service.errors import Subject, check_limit
@@ -18,6 +18,12 @@ class Layout:
     aliases: Mapping[str, str] = field(default_factory=dict)
     # Where a state or an action lies in several columns: the names in `kinds` of each one's variables, in order
     variables: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    measures: tuple[str, ...] = ()  # the columns that the caller listed
+    has_formula: bool = False  # in place of a column of rewards or costs
+
+    def with_measures(self, measures: Collection[str], has_formula: bool = False) -> "Layout":
+        kinds = {**self.kinds, **{name: self.kinds.get(name, "number") for name in measures}}
+        return replace(self, kinds=kinds, measures=tuple(measures), has_formula=has_formula)
 
     def variable(self, name: str) -> int:
         """Which variable of its state or action a column holds."""

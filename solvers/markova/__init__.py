@@ -1,10 +1,10 @@
 """Solves Markov decision processes, with error bounds that hold."""
 
-from markova.declared import Declared, declare
+from markova.declared import Declared, declare, from_table, with_constants
 from markova.errors import Fault, InvalidInput, InvalidLog, InvalidModel, MarkovaError
 from markova.learning import LearnResult, learn
 from markova.learning.logs import Log, from_log
-from markova.model import Model, Records, from_arrays, from_sparse, from_table
+from markova.model import Model, Records, from_arrays, from_sparse
 from markova.planning import Solution
 from markova.planning.bellman import bellman_q, bellman_v, greedy_q, greedy_v, q_from_v, v_from_q
 from markova.simulators import builtin, from_gymnasium, simulator
@@ -43,4 +43,5 @@ __all__ = [
     "solve",
     "v_from_q",
     "warm_up",
+    "with_constants",
 ]

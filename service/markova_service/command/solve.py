@@ -11,6 +11,7 @@ from urllib.parse import urlencode
 
 import markova_client
 from markova import Records, Solution
+from markova.declared.model import replaced_constants
 from markova.planning.options import SolveOptions
 from markova_service import json
 from markova_service.errors import ServiceError, located, pointer
@@ -20,7 +21,7 @@ from markova_service.pipeline.planning import PlanningTask, task_of
 from markova_service.pipeline.uploads import ParsedRequest, Upload
 from markova_service.problems import problem_of
 from markova_service.results import csv, ignored, parquet
-from markova_service.schemas.models import ModelOptions
+from markova_service.schemas.models import TableOptions
 from markova_service.schemas.planning import SolveRequest
 from markova_service.schemas.query import FileQuery, fields_of, split_states
 from markova_service.schemas.validation import validate
@@ -84,8 +85,11 @@ def _read(path: Path, query: str, settings: Settings) -> ParsedRequest:
     with located(pointer):
         for_model, for_request = fields_of(query, SolveRequest, settings)
         for_request |= {"at": split_states(for_request["at"], {})} if "at" in for_request else {}
-        own = validate(ModelOptions, for_model, settings, strict=False).model_dump(exclude_unset=True)
-        model = request["model"] | own if isinstance(request["model"], dict) else request["model"]
+        own = validate(TableOptions, for_model, settings, strict=False).model_dump(exclude_unset=True)
+        if isinstance(model := request["model"], dict):
+            if "constants" in own and isinstance(model.get("constants"), dict):
+                own["constants"] = replaced_constants(model["constants"], own["constants"])
+            model = model | own
         checked = validate(SolveRequest, request | for_request | {"model": model}, settings, strict=False)
         return ParsedRequest(checked, pointer, settings)
 

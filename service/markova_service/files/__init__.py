@@ -83,11 +83,14 @@ class _Reader:
         faults.raise_any()
 
     def _table(self, known: dict[str, int], others: list[FileColumn]) -> dict[str, Any]:
+        headers = {name: self._headers[at].strip() for name, at in known.items()}
+        unread.check_weights(headers, faults := Faults(InvalidModel))
+        faults.raise_any()
         cells = self._cells(known, [])
         columns = self._typed({name: cells[position] for name, position in known.items()}, self._layout)
-        columns = joined(columns, self._layout, {name: self._headers[at].strip() for name, at in known.items()})
+        columns = joined(columns, self._layout, headers)
         if "probability" in self._layout.kinds and any(column.may_hold_numbers for column in others):
-            unread.check_numbers(others, columns, faults := Faults(InvalidModel))
+            unread.check_numbers(others, columns, faults)
             faults.raise_any()
         return columns
 

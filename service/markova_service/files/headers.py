@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from markova import Fault, InvalidModel
 from markova.errors import Faults, quote, quote_some
 from markova.model.columns import PANDAS_INDEX
-from markova.model.layouts import WITH_VARIABLES
+from markova.model.layouts import AMOUNTS, INTERVAL, TIMED_AMOUNTS, WITH_VARIABLES
 from markova_service.files.options import FileOptions
 from markova_service.files.variables import with_variables
 from markova_service.layouts import Layout
@@ -85,7 +85,10 @@ class Headers:
         names = set(known)
         is_open = "next_state" in self.layout.required and "next_state" not in {*names, *self._chosen}
         is_open &= not self.layout.variables
-        return is_open and self._has_header and {"state", "action"} <= names and bool(names & {"reward", "cost"})
+        return is_open and self._has_header and {"state", "action"} <= names and self._has_amount(names)
+
+    def _has_amount(self, names: set[str]) -> bool:
+        return self.layout.has_formula or not names.isdisjoint(AMOUNTS)
 
     def _known(self, row: list[str]) -> set[str]:
         return {self._meaning[header] for header in map(_plain, row[:MAX_COLUMNS]) if header in self._meaning}
@@ -125,18 +128,22 @@ class Headers:
             if name in absent:
                 absent.remove(name)
                 faults.add((), f"There is no header {quote(header)} to take the {name.split()[0]} from. {there}")
+        # Many words are near `count` and `rate`, such as country. `unread` knows their true variants.
+        unlikely = {"count", "rate", *(() if "rate" in present else TIMED_AMOUNTS)}
+        unlikely.update(INTERVAL if present.isdisjoint(INTERVAL) else ())
         for header in names:
-            if near := _nearest(header, absent):
+            if near := _nearest(header, [name for name in absent if name not in unlikely]):
                 absent.remove(near)
                 advice = f"Rename it, or add columns={near}:{header} or else ignore_columns={header} to the query."
                 faults.add((), f"The header {quote(header)} looks like '{near}', which is absent. {advice}")
         example = "HEADER" if self._has_header else "POSITION"
         for name in absent:
-            if name in self.layout.required:
+            if name in (*self.layout.required, *self.layout.measures):
                 faults.add((), f"The column '{name}' is missing. {there} Name it with columns={name}:{example}.")
-        if "reward" in absent and "cost" in absent:
-            advice = f"Name it with columns=reward:{example} or columns=cost:{example}."
-            faults.add((), f"The column 'reward' or 'cost' is missing. {there} {advice}")
+        if not self._has_amount(self.layout.kinds.keys() - absent):
+            one, other = ("cost_rate", "event_cost") if "rate" in present else ("reward", "cost")
+            advice = f"Name it with columns={one}:{example} or columns={other}:{example}."
+            faults.add((), f"The column '{one}' or '{other}' is missing. {there} {advice}")
         faults.raise_any()
 
 

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from markova.errors import Faults, quote
+from markova.errors import Faults, quote, quote_some
+from markova.model.layouts import WEIGHTS
 from markova_service.files.headers import FileColumn, words
 from markova_service.layouts import Layout
 
@@ -26,15 +27,20 @@ _PROBABILITY = Meaning(
 _COUNT = Meaning(
     "counts",
     r"n|cnt|counts?|freq|frequenc(y|ies)|occurrences?",
-    {"model": "To read it, add columns=probability:{}&normalize=true.", "log": "Give each step a row of its own."},
+    {"model": "To read it, add columns=count:{}.", "log": "Give each step a row of its own."},
 )
 _RATE = Meaning(
     "rates",
     r"rates?|intensit(y|ies)|hazards?|lambda",
-    {"model": "Give probabilities and amounts for one step, or map it, as in columns=reward:{}.", "log": _EACH_PERIOD},
+    {
+        "model": "To read it as the rate of an event, add columns=rate:{0}, or map it, as in columns=cost_rate:{0}.",
+        "log": _EACH_PERIOD,
+    },
 )
 _DURATION = Meaning(
-    "durations", r"durations?|sojourn|elapsed|dt|tau", {"model": "Every step takes one period.", "log": _EACH_PERIOD}
+    "durations",
+    r"durations?|sojourn|elapsed|dt|tau",
+    {"model": "To read it, add columns=duration:{}.", "log": _EACH_PERIOD},
 )
 _STAGE = Meaning(
     "stages",
@@ -71,9 +77,16 @@ def _suggests(column: FileColumn, meaning: Meaning) -> bool:
     return matches == [True] or (any(matches) and column.may_hold_numbers)
 
 
+def check_weights(read: dict[str, str], faults: Faults) -> None:
+    """Refuses a file that says in two ways how likely its outcomes are. `read` has the header of each column."""
+    if len(headers := [read[name] for name in WEIGHTS if name in read]) > 1:
+        found = f"The columns {quote_some(headers)} each say how likely an outcome is."
+        faults.add((), f"{found} Keep one, as with ignore_columns={headers[-1]}.")
+
+
 def check_numbers(unread: list[FileColumn], model: dict[str, Any], faults: Faults) -> None:
     """Refuses unread numbers, which may be probabilities, where a state and action have several rows and none."""
-    if "probability" in model and model["probability"].null_count < len(model["probability"]):
+    if any(model[name].null_count < len(model[name]) for name in WEIGHTS if name in model):
         return
     pairs = pa.table({name: model[name] for name in ("state", "action")}).flatten()
     pairs = pairs.cast(pa.schema(dict.fromkeys(pairs.column_names, pa.large_string())))

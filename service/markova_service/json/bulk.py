@@ -13,8 +13,8 @@ import numpy as np
 import pyarrow as pa
 
 from markova import Fault, InvalidModel
-from markova.errors import Faults, Path, quote, quote_some
-from markova.model.columns import as_number, is_number
+from markova.errors import Faults, Path, quote
+from markova.model.columns import as_number, is_number, unknown_column
 from markova.model.labels import is_label
 from markova.model.layouts import EXPECTED, NUMBERS, ColumnKind
 from markova.types import Floats
@@ -40,8 +40,8 @@ def read_table(given: Any, layout: Layout, settings: Settings) -> dict[str, Any]
     if not isinstance(given, (*_ARRAYS, dict)):
         _refuse((), f"The transitions are {describe(given)}. Give a list of rows, or an object of columns.")
     faults = Faults(InvalidModel)
-    by_column, layout = isinstance(given, dict), _with_next_states(given, layout)
-    width = max(list(layout.kinds.values()).count("probability") - 1, 1)  # the outcomes that a row stands for
+    by_column, n_known, layout = isinstance(given, dict), len(layout.kinds), _with_next_states(given, layout)
+    width = max(len(layout.kinds) - n_known, 1)  # the outcomes that a row stands for
     runs: dict[str, list[Any]] = {}
     read_runs: Any = _column_runs if by_column else _row_runs
     for name, first, cells in read_runs(given, layout, faults):
@@ -78,7 +78,7 @@ Runs = Iterator[tuple[str, int, list[Any]]]  # a column's name, a first row, and
 def _column_runs(columns: dict[str, Any], layout: Layout, faults: Faults) -> Runs:
     for name, column in columns.items():
         if name not in layout.kinds:
-            faults.add((name,), _unknown(name, layout))
+            faults.add((name,), unknown_column(name, layout.kinds))
         elif isinstance(column, _ARRAYS):
             first = 0
             for cells in pieces(column):
@@ -108,7 +108,7 @@ def _row_runs(table: list[Any] | LongArray, layout: Layout, faults: Faults) -> R
         if not names <= layout.kinds.keys():
             faults.add_each(
                 [(at, name) for at, row in enumerate(rows, first) for name in row if name not in layout.kinds],
-                lambda path: Fault(path, _unknown(path[1], layout)),
+                lambda path: Fault(path, unknown_column(path[1], layout.kinds)),
             )
         seen = [name for name in layout.kinds if name in seen or name in names]
         yield from ((name, first, [row.get(name) for row in rows]) for name in seen)
@@ -121,10 +121,6 @@ def _in_full(rows: list[Any], names: list[str]) -> dict[str, list[Any]] | None:
         if sum(map(len, rows)) == len(rows) * len(names):
             return {name: list(map(itemgetter(name), rows)) for name in names}
     return None
-
-
-def _unknown(name: str, layout: Layout) -> str:
-    return f"The column {quote(name)} is unknown. The columns are {quote_some(layout.kinds, 20)}."
 
 
 _FITS: dict[ColumnKind, Callable[[Any], bool]] = {

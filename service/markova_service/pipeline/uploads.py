@@ -5,13 +5,15 @@ from typing import Any
 
 from markova import Declared, Fault, InvalidInput, Model
 from markova.errors import Path
+from markova.model.layouts import AMOUNTS
+from markova.model.roles import check_measures
 from markova.options import Options
 from markova.simulators import System
 from markova_service import files, json
 from markova_service.errors import Locate, Place, check_limit, invalid, located, parameter, pointer
 from markova_service.layouts import TRANSITIONS
 from markova_service.results import JSON
-from markova_service.schemas.models import FindModel, ModelOptions, TableModel
+from markova_service.schemas.models import FindModel, TableModel, TableOptions
 from markova_service.schemas.query import FileQuery, fields_of, split_states
 from markova_service.schemas.validation import validate
 from markova_service.settings import Settings
@@ -84,11 +86,14 @@ def _read_file(upload: Upload, schema: type[Options], settings: Settings) -> Par
         for_file, for_request = fields_of(upload.query, schema, settings)
         query = validate(FileQuery, for_file, settings, strict=False)
         # The table comes last, so that a mistake in the query is refused before a large file is read.
-        model: dict[str, Any] = {"transitions": None, **query.model_dump(include=set(ModelOptions.model_fields))}
+        model: dict[str, Any] = {"transitions": None, **query.model_dump(include=set(TableOptions.model_fields))}
         request = validate(schema, for_request | {"model": TableModel.model_construct(**model)}, settings, strict=False)
         ends = [part.strip() for text in map(str, query.terminal_states) for part in (text, *text.split(","))]
         ends += query.terminal_values or ()
-        file = files.read(upload.media_type, upload.body, TRANSITIONS, query, settings, ends)
+        check_measures(query.measures, query.measure_rates)
+        has_formula = any(model[name] is not None for name in AMOUNTS)
+        layout = TRANSITIONS.with_measures([*query.measures, *query.measure_rates], has_formula)
+        file = files.read(upload.media_type, upload.body, layout, query, settings, ends)
     model |= {"transitions": file.columns, "terminal_states": split_states(query.terminal_states, file.columns)}
 
     def locate(path: Path) -> Place:

@@ -6,10 +6,11 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Discriminator, Field, PlainValidator, Tag
 
-from markova import Declared, Fault, InvalidModel, Model, declare, from_arrays, from_table
-from markova.declared.declaration import Constant, Declaration
+from markova import Declared, Fault, InvalidModel, Model, declare, from_arrays, from_table, with_constants
+from markova.declared.declaration import Constant, Declaration, Formula
 from markova.model.arrays import Axes
 from markova.model.layouts import TRANSITION_COLUMNS
+from markova.model.roles import MOST_MEASURES
 from markova.options import LabelOption, Options
 from markova.simulators import BUILTINS, GYMNASIUM, System, from_gymnasium
 from markova_service.errors import not_stored
@@ -66,7 +67,30 @@ class ModelOptions(BaseForm):
     """Rescales the probabilities of each state and action to 1, whatever their positive sum."""
 
 
-class TableModel(ModelOptions):
+class TableOptions(ModelOptions):
+    """What a table has besides its rows."""
+
+    measures: list[str] = Field(default_factory=list, max_length=MOST_MEASURES)
+    """Further columns of amounts, which are valued as the reward is. In a table of rates they are paid at events."""
+    measure_rates: list[str] = Field(default_factory=list, max_length=MOST_MEASURES)
+    """In a table of rates: further columns of amounts that are paid for each unit of time."""
+    constants: dict[str, Constant] = Field(default_factory=dict)
+    """Names for the formulas below. A request can replace those of a stored table."""
+    reward: Formula = None
+    """In place of that column: a formula of a row's `measures` and the `constants`, such as `price * qaly - spend`."""
+    cost: Formula = None
+    """As `reward`, to minimise."""
+    reward_rate: Formula = None
+    """In place of that column: a formula of the `measure_rates` and the `constants`."""
+    cost_rate: Formula = None
+    """As `reward_rate`, to minimise."""
+    event_reward: Formula = None
+    """In place of that column: a formula of the `measures` and the `constants`."""
+    event_cost: Formula = None
+    """As `event_reward`, to minimise."""
+
+
+class TableModel(TableOptions):
     """A table with one row for each outcome. A state's available actions are those it has rows for."""
 
     transitions: Transitions
@@ -95,16 +119,12 @@ class StoredModel(BaseForm):
 
     id: str
     constants: dict[str, Constant] = Field(default_factory=dict)
-    """For a declared model: these replace its constants of the same names."""
+    """For a declared model, or a table with a formula: these replace its constants of the same names."""
 
     def build(self, find: FindModel) -> Model | Declared:
         if (model := find(self.id)) is None:
             raise InvalidModel(Fault(("id",), not_stored("model", self.id)))
-        if not self.constants:
-            return model
-        if isinstance(model, Declared):
-            return model.with_constants(self.constants)
-        raise InvalidModel(Fault(("constants",), "The stored model is not a declared one, so it has no constants."))
+        return with_constants(model, self.constants)
 
     def reference(self) -> dict[str, Any]:
         return self.model_dump(exclude_defaults=True)

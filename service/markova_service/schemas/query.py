@@ -13,11 +13,11 @@ from markova.errors import Faults
 from markova_service import json
 from markova_service.errors import ServiceError
 from markova_service.files import FileOptions
-from markova_service.schemas.models import ModelOptions
+from markova_service.schemas.models import TableOptions
 from markova_service.settings import Settings
 
 
-class FileQuery(FileOptions, ModelOptions):
+class FileQuery(FileOptions, TableOptions):
     """What JSON would give inside `model`, and how to read the file."""
 
 

@@ -30,6 +30,10 @@ class ModelSummary(Summary):
     objective: Literal["reward", "cost"]
     declared: bool = Field(False, exclude_if=lambda declared: not declared)
     """Present if the model is declared by variables and formulas."""
+    measures: list[str] = Field([], exclude_if=lambda measures: not measures)
+    """The names of its measures, if it has any."""
+    timed: bool = Field(False, exclude_if=lambda timed: not timed)
+    """Present if its steps have durations, or it is in continuous time."""
     warnings: list[str] | None = Field(None, exclude_if=lambda warnings: not warnings)
     """Why it can be simulated and learned on, but not solved."""
     ignored_columns: IgnoredColumns = None

@@ -1,9 +1,10 @@
 """The field that holds a table in JSON. It is read straight into arrays, and its schema only describes it."""
 
 from collections.abc import Mapping
+from math import nan
 from typing import Any, Literal
 
-from pydantic import Field, PlainValidator, create_model
+from pydantic import ConfigDict, Field, PlainValidator, ValidationInfo, create_model
 
 from markova.model.layouts import NUMBERS, Column
 from markova.options import LabelOption, Options
@@ -18,6 +19,10 @@ _CELLS: dict[str, Any] = {
 }
 
 
+class _WithMeasures(Options):
+    model_config = ConfigDict(extra="allow")
+
+
 def table_validator(layout: Layout, columns: Mapping[str, Column], row_name: str, about_row: str) -> PlainValidator:
     """The validator of a list of rows or an object of columns. Its context is the settings."""
     in_row, in_columns = dict[str, Any](), dict[str, Any]()
@@ -27,11 +32,17 @@ def table_validator(layout: Layout, columns: Mapping[str, Column], row_name: str
         if column.required:
             in_row[name], in_columns[name] = cell, list[cell]
         else:
-            in_row[name] = cell | None, Field(column.default, description=column.description)
+            default = None if column.default is nan else column.default
+            in_row[name] = cell | None, Field(default, description=column.description)
             in_columns[name] = list[cell | None] | None, None
     about = f"The fields of `{row_name}` as lists of one length, which are smaller and faster than rows."
-    row: Any = create_model(row_name, __base__=Options, __doc__=about_row, **in_row)
-    by_column = create_model(f"{row_name}Columns", __base__=Options, __doc__=about, **in_columns)
-    return PlainValidator(
-        lambda given, info: read_table(given, layout, info.context), json_schema_input_type=list[row] | by_column
-    )
+    base = _WithMeasures if layout.subject == "model" else Options
+    row: Any = create_model(row_name, __base__=base, __doc__=about_row, **in_row)
+    by_column = create_model(f"{row_name}Columns", __base__=base, __doc__=about, **in_columns)
+
+    def read(given: Any, info: ValidationInfo) -> dict[str, Any]:
+        measures = [name for field in ("measures", "measure_rates") for name in info.data.get(field, ())]
+        settings: Any = info.context
+        return read_table(given, layout.with_measures(measures) if measures else layout, settings)
+
+    return PlainValidator(read, json_schema_input_type=list[row] | by_column)

@@ -5,6 +5,7 @@ from markova.declared.distributions import TooLarge
 from markova.declared.model import Declared, declare
 from markova.declared.rules import Rule, table_rule, table_values
 from markova.declared.sizing import Size
+from markova.declared.tables import from_table, with_constants
 from markova.model.spaces import Space
 from markova.model.variables import Variable
 
@@ -17,6 +18,8 @@ __all__ = [
     "TooLarge",
     "Variable",
     "declare",
+    "from_table",
     "table_rule",
     "table_values",
+    "with_constants",
 ]

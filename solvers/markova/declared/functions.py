@@ -8,7 +8,7 @@ from itertools import accumulate
 from markova.declared.distributions import CONTINUOUS, Distribution
 from markova.declared.graph import LARGEST, FormulaError, Graph, Node
 from markova.declared.values import Value, every, items, known_integer, number, pick, truth
-from markova.model.validation import SUM_TOLERANCE
+from markova.model.unchecked import SUM_TOLERANCE
 
 # These bound the time that one draw takes.
 LARGEST_COUNT = 10**8

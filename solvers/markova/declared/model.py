@@ -34,6 +34,13 @@ def declare(declaration: Declaration | Mapping[str, Any]) -> "Declared":
     return Declared(Declaration.model_validate(declaration))
 
 
+def replaced_constants(known: Mapping[str, Any], constants: Mapping[str, Any]) -> dict[str, Any]:
+    for name in constants:
+        if name not in known:
+            raise InvalidModel(Fault(("constants", name), f"There is no such constant. {nearest(name, known)}"))
+    return {**known, **constants}
+
+
 class Declared:
     """A declared model. States and actions are known by their positions in `states` and `actions`."""
 
@@ -75,11 +82,8 @@ class Declared:
             self.size = replace(self.size, pairs=listed.n_pairs, outcomes=listed.n_outcomes)
 
     def with_constants(self, constants: Mapping[str, Any]) -> "Declared":
-        known = self.declaration.constants
-        for name in constants:
-            if name not in known:
-                raise InvalidModel(Fault(("constants", name), f"There is no such constant. {nearest(name, known)}"))
-        return Declared(self.declaration.model_copy(update={"constants": {**known, **constants}}))
+        constants = replaced_constants(self.declaration.constants, constants)
+        return Declared(self.declaration.model_copy(update={"constants": constants}))
 
     def require_solvable(self) -> None:
         """Refuses a model that is continuous, or past the limits on states and pairs."""

@@ -136,12 +136,7 @@ class Parser(Unroller):
             return values.number(self.named(name))
 
     def _define(self, path: Path, name: str, given: Any) -> None:
-        if name in self._paths:
-            refuse(Place(path), f"{quote(name)} is defined in {self._paths[name][0]} already. Use another name.")
-        if name in _RESERVED or name in DISTRIBUTIONS or keyword.iskeyword(name):
-            refuse(Place(path), f"{quote(name)} has a meaning of its own. Use another name, such as '{name}_'.")
-        if not name.isidentifier() or unicodedata.normalize("NFKC", name) != name or len(name) > 100:
-            refuse(Place(path), "A name is up to 100 plain letters, digits and _, and does not start with a digit.")
+        check_name(path, name, self._paths[name][0] if name in self._paths else None)
         with self.at(Place(path)):
             self.graph.spend(20)
         self._paths[name] = path
@@ -217,6 +212,15 @@ class Parser(Unroller):
             if len({isinstance(item, str) for item in listed}) != 1 or len(set(listed)) < len(listed):
                 raise FormulaError("Give one or more values that differ, and are all text or all numbers.")
             return listed
+
+
+def check_name(path: Path, name: str, defined_in: object) -> None:
+    if defined_in:
+        refuse(Place(path), f"{quote(name)} is defined in {defined_in} already. Use another name.")
+    if name in _RESERVED or name in DISTRIBUTIONS or keyword.iskeyword(name):
+        refuse(Place(path), f"{quote(name)} has a meaning of its own. Use another name, such as '{name}_'.")
+    if not name.isidentifier() or unicodedata.normalize("NFKC", name) != name or len(name) > 100:
+        refuse(Place(path), "A name is up to 100 plain letters, digits and _, and does not start with a digit.")
 
 
 def _coordinates(graph: Graph, variable: Variable, value: Value) -> list[Node]:

@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike
 from markova.compiled import kernel
 from markova.errors import Fault, InvalidModel, Path
 from markova.model.mdp import Model
-from markova.model.validation import Start, TerminalValues, UncheckedModel, validate
+from markova.model.unchecked import UncheckedModel
+from markova.model.validation import Start, TerminalValues, validate
 from markova.types import PLAIN, Flags, Floats, Indices, Label
 
 Axes = Literal["state,action,next_state", "action,state,next_state"]

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -37,7 +37,7 @@ class Columns:
         if len(set(lengths.values())) > 1:
             faults.add(("transitions",), f"The columns of transitions differ in length: {lengths}.")
         for name in sorted(lengths.keys() - known, key=str):
-            faults.add(("transitions",), f"The column {quote(name)} is unknown. The columns are {', '.join(known)}.")
+            faults.add(("transitions",), unknown_column(name, known))
         for name in required:
             if name not in lengths:
                 faults.add(("transitions",), f"The transitions need the column '{name}'.")
@@ -119,6 +119,11 @@ class Columns:
 
         self._faults.add_each([row for row, cell in enumerate(cells) if not fits(cell)], describe)
         return list(cells)
+
+
+def unknown_column(name: str, known: Collection[str]) -> str:
+    advice = " To have it valued, list it in measures." if "rate" in known else ""
+    return f"The column {quote(name)} is unknown. The columns are {quote_some(known, 25)}.{advice}"
 
 
 def by_name(table: Table) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """The columns of a model's table and of a log. The library, the JSON and file readers and OpenAPI all follow these."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from math import nan
 from typing import Literal, NamedTuple
 
 # Columns of one kind of label are typed together: states are integers only if next states are too. An observation is a
@@ -45,7 +46,21 @@ TRANSITION_COLUMNS = {
     ),
     "noise_std": Column("number", "Normal noise that simulators add to the reward or cost.", default=0),
     "terminated": Column("flag", "The episode ends with this outcome.", default=False),
+    "count": Column("number", "How often the outcome was seen, in place of `probability`. It may be 0."),
+    "probability_low": Column("probability", "For `uncertainty`. By default, the probability itself.", default=nan),
+    "probability_high": Column("probability", "For `uncertainty`. By default, the probability itself.", default=nan),
+    "duration": Column("number", "The time that the outcome takes. Amounts are paid as it begins."),
+    "rate": Column("probability", "In place of `probability`: the event's rate in continuous time."),
+    "reward_rate": Column("number", "With `rate`: paid for each unit of time until an event.", infinity="-Infinity"),
+    "cost_rate": Column("number", "With `rate`: paid for each unit of time until an event.", infinity="Infinity"),
+    "event_reward": Column("number", "With `rate`: paid when the event happens.", default=0, infinity="-Infinity"),
+    "event_cost": Column("number", "With `rate`: paid when the event happens.", default=0, infinity="Infinity"),
 }
+WEIGHTS = ("probability", "count", "rate")  # a table has at most one
+INTERVAL = ("probability_low", "probability_high")
+STEP_AMOUNTS = ("reward", "cost")
+TIMED_AMOUNTS = ("reward_rate", "cost_rate", "event_reward", "event_cost")
+AMOUNTS = (*STEP_AMOUNTS, *TIMED_AMOUNTS)
 
 LOG_COLUMNS = {
     "state": Column("observation", required=True),
@@ -58,6 +73,10 @@ LOG_COLUMNS = {
     "episode": Column("episode", "Says which rows belong together, as those of one asset do."),
     "time": Column("time", "A number or a date, by which an episode's rows are sorted."),
 }
+
+
+def transition_columns(measures: Collection[str]) -> dict[str, Column]:
+    return TRANSITION_COLUMNS | {name: Column("number") for name in measures if name not in TRANSITION_COLUMNS}
 
 
 def required_names(columns: Mapping[str, Column]) -> tuple[str, ...]:

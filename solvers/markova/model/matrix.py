@@ -26,9 +26,7 @@ def matrix_outcomes(
     strays = [headers[at] for at in (found < 0).nonzero()[0] if ends.isdisjoint(map(str, (headers[at], names[at])))]
     if len(strays) == len(headers):
         faults.add(("transitions",), "The transitions need the column 'next_state', or one for each state.")
-    elif "probability" in columns:
-        faults.add(("transitions",), "The states' columns give the probabilities. Leave out the column 'probability'.")
-    advice = "If it is a state without rows, list it in terminal_states."
+    advice = "If it is a state without rows, list it in terminal_states. If it is an amount, list it in measures."
     faults.add_each(strays, lambda name: Fault(("transitions",), f"The column {quote(name)} is unknown. {advice}"))
     faults.raise_any()
 

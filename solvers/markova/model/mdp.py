@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
-from typing import Any, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 
@@ -15,6 +15,24 @@ from markova.model.records import Records, Spaces
 from markova.types import EPSILON, Flags, Floats, Indices, Integers, Labels
 
 Derived = TypeVar("Derived")
+
+
+class ImpossibleOutcomes(NamedTuple):
+    """A table's rows of probability 0, in the order of their pairs. Only the worst case can give them a chance."""
+
+    pair: Indices
+    next_state: Indices
+    reward: Floats  # which may be -inf
+    terminated: Flags
+    probability_high: Floats
+    measures: Mapping[str, Floats]
+
+
+class Formulas(NamedTuple):
+    """How a table's amounts follow from its measures."""
+
+    amounts: Mapping[str, Any]  # by the name of the column that each stands for
+    constants: Mapping[str, Any]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -61,6 +79,14 @@ class Model:
     exit_rate: Floats | None = None
     reward_rate: Floats | None = None  # for each pair, with `exit_rate`. The other rewards are paid at the events.
 
+    # For each outcome: how well its probability is known
+    count: Floats | None = None
+    probability_low: Floats | None = None
+    probability_high: Floats | None = None
+    impossible: ImpossibleOutcomes | None = None
+
+    formulas: Formulas | None = None  # see `markova.with_constants`
+
     _derived: dict[Any, Any] = field(default_factory=dict, init=False)
 
     def __repr__(self) -> str:
@@ -99,6 +125,12 @@ class Model:
     def written(self, state: int) -> str:
         """A state, for a message."""
         return self.state_list.written(state) if isinstance(self.state_list, Records) else quote(self.states[state])
+
+    def written_pair(self, pair: int) -> str:
+        """A pair, for a message."""
+        action = self.actions[self.action[pair : pair + 1]]
+        name = Records.of(self.spaces.actions, action).written(0) if self.spaces else quote(action[0])
+        return f"action {name} in state {self.written(self.state[pair])}"
 
     def signed(self, amounts: Floats) -> Floats:
         """Turns rewards into the caller's amounts, or back."""

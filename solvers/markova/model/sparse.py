@@ -12,7 +12,8 @@ from markova.errors import Faults, Path
 from markova.model.arrays import as_floats, choose_amounts, refuse
 from markova.model.labels import encode
 from markova.model.mdp import Model
-from markova.model.validation import Start, TerminalValues, UncheckedModel, validate
+from markova.model.unchecked import UncheckedModel
+from markova.model.validation import Start, TerminalValues, validate
 from markova.threads import in_parallel
 from markova.types import PLAIN, Indices, Integers, Label
 

@@ -1,6 +1,6 @@
 """Builds a model from a table with one row for each outcome."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -12,11 +12,13 @@ from markova.model.columns import Columns, Table, by_name
 from markova.model.combinations import numbered, written, written_states
 from markova.model.groups import sort_by
 from markova.model.labels import encode
-from markova.model.layouts import TRANSITION_COLUMNS, required_names
+from markova.model.layouts import INTERVAL, required_names, transition_columns
 from markova.model.matrix import matrix_outcomes
 from markova.model.mdp import Model
+from markova.model.roles import check_measures, roles_of
 from markova.model.spaces import Space
-from markova.model.validation import Start, TerminalValues, UncheckedModel, validate
+from markova.model.unchecked import UncheckedModel
+from markova.model.validation import Start, TerminalValues, validate
 from markova.types import Indices, State
 
 
@@ -27,22 +29,21 @@ def from_table(
     terminal_values: TerminalValues = None,
     start: Start = None,
     normalize: bool = False,
+    measures: Sequence[str] = (),
+    measure_rates: Sequence[str] = (),
+    computed: Collection[str] = (),
 ) -> Model:
-    """A model from rows, columns or a data frame. A state's available actions are those it has rows for.
-
-    In place of `next_state` and `probability`, each state may have a column, with the chances of going there. A
-    state or an action with several variables is a map of columns, and the combinations that occur are the states.
-    """
+    """`markova.from_table` without its formulas. The amounts that they stand for are `computed` later, and 0 here."""
+    check_measures(measures, measure_rates)
+    known = transition_columns([*measures, *measure_rates])
     faults, table, spaces = Faults(InvalidModel), by_name(transitions), None
     if "next_state" in table and (combined := numbered(table, faults)):
         table, spaces = combined
-    across = [] if "next_state" in table else [name for name in table if name not in TRANSITION_COLUMNS]
-    required = [name for name in required_names(TRANSITION_COLUMNS) if not (across and name == "next_state")]
-    columns = Columns(table, (*TRANSITION_COLUMNS, *across), required, faults)
-    amount_name = "cost" if "cost" in columns else "reward"
-    columns.check_amounts()
-    faults.raise_any()
-    cells = {name: columns.read(name, column) for name, column in TRANSITION_COLUMNS.items() if name in columns}
+    across = [] if "next_state" in table else [name for name in table if name not in known]
+    required = [name for name in required_names(known) if not (across and name == "next_state")]
+    columns = Columns(table, (*known, *across), required, faults)
+    roles = roles_of(table, measures, measure_rates, computed, is_matrix=bool(across))
+    cells = {name: columns.read(name, column) for name, column in known.items() if name in columns}
     faults.raise_any()
 
     actions, (action,) = encode({"action": cells["action"]}, faults)
@@ -52,7 +53,7 @@ def from_table(
         action = action[source]
     else:
         states, (state, next_state) = encode({name: cells[name] for name in ("state", "next_state")}, faults)
-        probability = cells["probability"] if "probability" in cells else np.ones(columns.n_rows)
+        probability = cells[roles.weight] if roles.weight in cells else np.ones(columns.n_rows)
     faults.raise_any()
     order, first_pair, pair_action, first_outcome = group_rows(state, action, len(states), len(actions))
     row = source[order] if across else order
@@ -60,8 +61,17 @@ def from_table(
     def grouped(name: str) -> Any:
         return cells[name].take(row) if name in cells else None
 
+    def amounts(name: str) -> Any:
+        return grouped(name) if name in cells and name not in computed else np.zeros(len(row))
+
+    further = {name: grouped(name) for name in ("duration", "count", *INTERVAL) if name in cells}
+    minimise, unavailable = roles.objective == "cost", None
+    if roles.weight == "rate":
+        paid = further[f"{roles.objective}_rate"] = amounts(f"{roles.objective}_rate")
+        unavailable = np.logical_or.reduceat(paid == (np.inf if minimise else -np.inf), first_outcome[:-1])
+
     def locate(field: str, _pair: int, outcome: int) -> Path:
-        column = {"sum": (), "amount": (amount_name,)}.get(field, (field,))
+        column = {"sum": (), "amount": (roles.amount,)}.get(field, (field,))
         if across and field in ("probability", "next_state"):
             column = ()
         return ("transitions", int(row[outcome]), *column)
@@ -74,12 +84,17 @@ def from_table(
         first_outcome=first_outcome,
         next_state=next_state.take(order),
         probability=probability.take(order),
-        amount=grouped(amount_name),
+        amount=amounts(roles.amount),
         amount_per_pair=False,
-        minimise=amount_name == "cost",
+        minimise=minimise,
         locate=locate,
         noise_std=grouped("noise_std"),
         terminated=grouped("terminated"),
+        unavailable=unavailable,
+        weight=roles.weight,
+        columns=further,
+        measures={name: grouped(name) for name in measures},
+        measure_rates={name: grouped(name) for name in measure_rates},
     )
     if spaces is None:
         return validate(draft, terminal_states, terminal_values, start, normalize)

@@ -1,47 +1,26 @@
 """The one check of a model's numbers, whatever form they came in."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from markova.compiled import kernel
-from markova.errors import Fault, Faults, InvalidModel, Path, quote, quote_some
+from markova.errors import Fault, Faults, InvalidModel, quote, quote_some
+from markova.model import further_columns
 from markova.model.groups import offsets, owners
 from markova.model.labels import find, find_states
 from markova.model.mdp import Model
 from markova.model.means import weighted_means
+from markova.model.unchecked import SUM_TOLERANCE, UncheckedModel, keep_outcomes, keep_pairs, name_pair, outcome_fault
 from markova.threads import in_parallel
 from markova.types import EPSILON, Flags, Floats, Indices, Labels, State
 
-SUM_TOLERANCE = 1e-5
 LARGEST_TERMINAL_VALUE = 1e200
 
 Start = State | Mapping[Any, float] | None
 TerminalValues = Mapping[Any, float] | None
-
-
-@dataclass(frozen=True)
-class UncheckedModel:
-    """A model in `Model`'s layout whose numbers are not yet checked."""
-
-    states: Labels
-    actions: Labels
-    first_pair: Indices
-    action: Indices
-    first_outcome: Indices
-    next_state: Indices
-    probability: Floats
-    amount: Floats  # rewards or costs
-    amount_per_pair: bool  # else per outcome
-    minimise: bool
-    # Where the caller wrote a field (probability, amount, noise_std, next_state, or sum) of a pair's outcome
-    locate: Callable[[str, int, int], Path]
-    noise_std: Floats | None = None
-    terminated: Flags | None = None
-    unavailable: Flags | None = None  # pairs that are so, besides those whose own amounts say it
-    empty_advice: str = ""  # for a pair whose probabilities are all 0
 
 
 def validate(
@@ -55,7 +34,7 @@ def validate(
     terminal, worth = _terminals(draft.states, terminal_states, terminal_values, faults)
     if len(terminal_states) or terminal_values:
         warnings = _ignored_amounts(draft, terminal, worth)
-        draft = _keep_pairs(draft, ~terminal[owners(draft.first_pair)])
+        draft = keep_pairs(draft, ~terminal[owners(draft.first_pair)])
     if draft.unavailable is not None or not np.isfinite(draft.amount).all():
         draft = _without_unavailable(draft, faults)
 
@@ -65,10 +44,18 @@ def validate(
     if not (positive and exact):
         _check_probabilities(draft, totals, normalize, faults)
     _check_amounts(draft, faults)
+    further_columns.check(draft, faults)
     _check_dead_ends(draft, terminal, faults)
     start_probability = None if start is None else _start_probability(draft.states, start, faults)
     faults.raise_any()
-    model = _finish(draft if positive else _without_impossible(draft), None if exact else totals, start_probability)
+    if not exact:
+        draft = _normalized(draft, totals)
+        positive = bool(draft.probability.all())
+    draft = further_columns.with_intervals(draft)
+    further: dict[str, Any] = {"exit_rate": totals} if draft.weight == "rate" else {}
+    if not positive:
+        further["impossible"], draft = further_columns.impossible_outcomes(draft), _without_impossible(draft)
+    model = _finish(draft, start_probability, further | further_columns.fields(draft))
     if terminal_values or warnings:
         return replace(model, terminal_values=model.signed(worth) if worth.any() else None, warnings=warnings)
     return model
@@ -121,8 +108,8 @@ def _without_unavailable(draft: UncheckedModel, faults: Faults) -> UncheckedMode
             for flags in (marked & (draft.probability != 0), marked, ~marked)
         )
         barred = barred | possible | (any_ & ~other)
-        draft = replace(draft, amount=np.where(marked, 0.0, draft.amount))
-    kept = _keep_pairs(draft, ~barred)
+        draft = replace(draft, amount=np.where(marked, 0.0, draft.amount), infinite=marked)
+    kept = keep_pairs(draft, ~barred)
 
     def describe(state: int) -> Fault:
         pair = int(draft.first_pair[state])
@@ -133,41 +120,15 @@ def _without_unavailable(draft: UncheckedModel, faults: Faults) -> UncheckedMode
     return kept
 
 
-def _keep_pairs(draft: UncheckedModel, keep: Flags) -> UncheckedModel:
-    if keep.all():
-        return draft
-    sizes = np.diff(draft.first_outcome)
-    kept_outcome = keep.repeat(sizes)
-    return replace(
-        _keep_outcomes(draft, kept_outcome),
-        first_pair=offsets(keep)[draft.first_pair],
-        action=draft.action[keep],
-        first_outcome=offsets(sizes[keep]),
-        unavailable=None if draft.unavailable is None else draft.unavailable[keep],
-        amount=draft.amount[keep if draft.amount_per_pair else kept_outcome],
-        locate=lambda field, pair, outcome: draft.locate(field, _nth(keep, pair), _nth(kept_outcome, outcome)),
-    )
-
-
-def _nth(kept: Flags, position: int) -> int:
-    """The position among all items of one that was kept."""
-    return int(kept.cumsum().searchsorted(position + 1))
-
-
-def _keep_outcomes(draft: UncheckedModel, keep: Flags) -> UncheckedModel:
-    return replace(
-        draft,
-        next_state=draft.next_state[keep],
-        probability=draft.probability[keep],
-        amount=draft.amount if draft.amount_per_pair else draft.amount[keep],
-        noise_std=None if draft.noise_std is None else draft.noise_std[keep],
-        terminated=None if draft.terminated is None else draft.terminated[keep],
-    )
+def _normalized(draft: UncheckedModel, totals: Floats) -> UncheckedModel:
+    if not totals.all():
+        draft, totals = further_columns.staying(draft, totals == 0), np.where(totals == 0, 1, totals)
+    return replace(draft, probability=draft.probability / totals.repeat(np.diff(draft.first_outcome)))
 
 
 def _without_impossible(draft: UncheckedModel) -> UncheckedModel:
     possible = draft.probability > 0
-    return replace(_keep_outcomes(draft, possible), first_outcome=offsets(possible)[draft.first_outcome])
+    return replace(keep_outcomes(draft, possible), first_outcome=offsets(possible)[draft.first_outcome])
 
 
 @kernel(reorders=True)
@@ -184,30 +145,24 @@ def _sum_probabilities(start: int, stop: int, first: Indices, probability: Float
     return positive, exact
 
 
-def _name_pair(draft: UncheckedModel, pair: int) -> str:
-    state = draft.first_pair.searchsorted(pair, "right") - 1
-    return f"action {quote(draft.actions[draft.action[pair]])} in state {quote(draft.states[state])}"
-
-
-def _outcome_fault(draft: UncheckedModel, field: str, outcome: int, complaint: str) -> Fault:
-    pair = int(draft.first_outcome.searchsorted(outcome, "right")) - 1
-    return Fault(draft.locate(field, pair, outcome), f"For {_name_pair(draft, pair)}, {complaint}.")
-
-
 def _check_probabilities(draft: UncheckedModel, totals: Floats, normalize: bool, faults: Faults) -> None:
     probability = draft.probability
     wrong = ~((probability >= 0) & (probability < np.inf))
+    name, is_share = draft.weight, draft.weight == "probability"
+    allowed = "from 0 to 1" if is_share else "finite and 0 or more"
     faults.add_where(
-        wrong,
-        lambda i: _outcome_fault(draft, "probability", i, f"a probability is {probability[i]}: it must be from 0 to 1"),
+        wrong, lambda i: outcome_fault(draft, name, i, f"a {name} is {probability[i]}: it must be {allowed}")
     )
-    usable = (totals > 0) & (totals < np.inf) if normalize else sums_to_one(totals)
+    usable = (
+        sums_to_one(totals) if is_share and not normalize else ((totals > 0) | (name == "rate")) & (totals < np.inf)
+    )
+    plural, wanted = ("probabilities", "not 1") if is_share else (f"{name}s", "which gives no probabilities")
     usable[draft.first_outcome.searchsorted(wrong.nonzero()[0], "right") - 1] = True
     faults.add_where(
         ~usable,
         lambda pair: Fault(
             draft.locate("sum", pair, int(draft.first_outcome[pair])),
-            f"The probabilities of {_name_pair(draft, pair)} sum to {totals[pair]:.10g}, not 1."
+            f"The {plural} of {name_pair(draft, pair)} sum to {totals[pair]:.10g}, {wanted}."
             + ("" if totals[pair] else draft.empty_advice),
         ),
     )
@@ -218,16 +173,14 @@ def _check_amounts(draft: UncheckedModel, faults: Faults) -> None:
         complaint = f"the {'cost' if draft.minimise else 'reward'} is {draft.amount[i]}: it must be a finite number"
         if draft.amount_per_pair:
             path = draft.locate("amount", i, int(draft.first_outcome[i]))
-            return Fault(path, f"For {_name_pair(draft, i)}, {complaint}.")
-        return _outcome_fault(draft, "amount", i, complaint)
+            return Fault(path, f"For {name_pair(draft, i)}, {complaint}.")
+        return outcome_fault(draft, "amount", i, complaint)
 
     faults.add_where(~np.isfinite(draft.amount), describe)
     if (noise := draft.noise_std) is not None:
         faults.add_where(
             ~((noise >= 0) & (noise < np.inf)),
-            lambda i: _outcome_fault(
-                draft, "noise_std", i, f"noise_std is {noise[i]}: it must be finite and 0 or more"
-            ),
+            lambda i: outcome_fault(draft, "noise_std", i, f"noise_std is {noise[i]}: it must be finite and 0 or more"),
         )
 
 
@@ -244,7 +197,7 @@ def _check_dead_ends(draft: UncheckedModel, terminal: Flags, faults: Faults) -> 
     def describe(outcome: int) -> Fault:
         label = quote(draft.states[draft.next_state[outcome]])
         complaint = f"the next state {label} has no actions. Check its spelling, or list it in terminal_states"
-        return _outcome_fault(draft, "next_state", int(outcome), complaint)
+        return outcome_fault(draft, "next_state", int(outcome), complaint)
 
     first_mentions: Any = np.sort(entering[np.unique(draft.next_state[entering], return_index=True)[1]])
     faults.add_each(first_mentions, describe)
@@ -269,10 +222,8 @@ def _start_probability(states: Labels, start: State | Mapping[Any, float], fault
     return probability
 
 
-def _finish(draft: UncheckedModel, totals: Floats | None, start: Floats | None) -> Model:
+def _finish(draft: UncheckedModel, start: Floats | None, further: Mapping[str, Any]) -> Model:
     first, probability = draft.first_outcome, draft.probability
-    if totals is not None:
-        probability = probability / totals.repeat(np.diff(first))
     reward = 0.0 - draft.amount if draft.minimise else draft.amount
     mean_reward, slack = (reward, 0.0) if draft.amount_per_pair else weighted_means(first, probability, reward)
     return Model(
@@ -290,4 +241,5 @@ def _finish(draft: UncheckedModel, totals: Floats | None, start: Floats | None) 
         start=start,
         minimise=draft.minimise,
         reward_slack=slack,
+        **further,
     )
