@@ -52,6 +52,9 @@ class Witness:
             return self._in_arrival("next", self.parsed.next) or self.among(roots)
         return self.among(roots)
 
+    def in_measure(self, name: str) -> InvalidInput:
+        return self.among([(("measures", name), self.parsed.measures[name])])
+
     def in_start(self) -> InvalidInput:
         missing = "The model needs a start, with a value for each state variable."
         return (self.parsed.start is not None and self.fault_of_start()) or self.error(("start",), missing)
@@ -117,7 +120,8 @@ class Witness:
 def formulas_of_step(parsed: Parsed) -> list[tuple[Path, Node]]:
     amount = "cost" if parsed.minimise else "reward"
     arrival = by_variable(("next",), parsed.state_variables, parsed.next)
-    return [(("terminated",), parsed.terminated), ((amount,), parsed.amount), *arrival]
+    measures = [(("measures", name), formula) for name, formula in parsed.measures.items()]
+    return [(("terminated",), parsed.terminated), ((amount,), parsed.amount), *arrival, *measures]
 
 
 def by_variable(path: Path, variables: Sequence[Variable], nodes: Sequence[Node]) -> Iterator[tuple[Path, Node]]:

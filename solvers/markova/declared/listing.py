@@ -11,12 +11,14 @@ from markova.declared.diagnosis import Witness
 from markova.declared.evaluation import execute, program
 from markova.declared.faults import located
 from markova.declared.graph import Node, draws
+from markova.declared.means import Mean, expansion_of
 from markova.declared.outcomes import ENDED, Budget, Expansion, Rows, too_large
 from markova.declared.parsing import Parsed
 from markova.errors import Fault, InvalidModel
 from markova.limits import LIMITS
 from markova.model.groups import offsets
 from markova.model.mdp import Model
+from markova.model.measures import Measure
 from markova.model.numbering import position_of
 from markova.model.records import Spaces
 from markova.model.spaces import Space
@@ -125,6 +127,17 @@ class Lister:
             raise self._witness(leaves[:, 0], stage, drawn).in_step()
         return outcomes
 
+    def measures(self, pairs: Pairs, stage: int | None, budget: Budget) -> dict[str, Measure]:
+        found = {}
+        for name, mean_in in self._means.items():
+            mean, slack = mean_in(pairs.leaves, budget)
+            if (failed := ~np.isfinite(mean + slack)).any():
+                formula, leaves = self.parsed.measures[name], pairs.leaves[:, [failed.argmax()]].copy()
+                drawn = self._failing_draws(expansion_of(self.parsed, formula, self._leaves, trace=True), leaves, False)
+                raise self._witness(leaves[:, 0], stage, drawn).in_measure(name)
+            found[name] = Measure(mean, slack=float(slack.max(initial=0)))
+        return found
+
     @cached_property
     def start(self) -> tuple[Indices, Floats] | None:
         """The positions of the states that an episode can start in, and their chances."""
@@ -138,11 +151,11 @@ class Lister:
         return outcomes.next_state, outcomes.probability
 
     def listed(self, stage: int | None, outcomes_expected: int, interrupted: Callable[[], bool]) -> Model:
-        count, total, by_pair = self.states.count, 0, []
+        count, total, by_pair, measured = self.states.count, 0, [], []
         # Filled as the outcomes come, so that they are never held twice. Room that is not used is never touched.
         room = outcomes_expected * 3 // 2
         columns: list[Any] = [np.empty(room, np.uint32), np.empty(room), np.zeros(room, bool)]
-        for pairs, outcomes in self._in_order(stage, outcomes_expected):
+        for pairs, outcomes, measures in self._in_order(stage, outcomes_expected):
             if total and interrupted():
                 raise Unresolved
             first, total = total, total + len(outcomes.next_state)
@@ -155,6 +168,7 @@ class Lister:
             for column, part in zip(columns, outcomes[3:], strict=True):
                 column[first:total] = part
             by_pair.append((pairs.state, pairs.action, outcomes.sizes, outcomes.mean, [outcomes.slack]))
+            measured.append(measures)
         state, action, sizes, mean, slack = map(np.concatenate, zip(*by_pair, strict=True))
         next_state, probability, terminated = (column[:total] for column in columns)
         return Model(
@@ -173,17 +187,20 @@ class Lister:
             minimise=self.parsed.minimise,
             reward_slack=float(slack.max()),
             spaces=Spaces(self.states, self.actions),
+            measures={name: _joined([part[name] for part in measured]) for name in self.parsed.measures},
         )
 
-    def _in_order(self, stage: int | None, outcomes_expected: int) -> Iterator[tuple[Pairs, Outcomes]]:
+    def _in_order(
+        self, stage: int | None, outcomes_expected: int
+    ) -> Iterator[tuple[Pairs, Outcomes, dict[str, Measure]]]:
         """Every state's pairs and outcomes, with a batch of states for each core at a time."""
         count, budget = self.states.count, Budget(LIMITS.enumeration_work)
         batch = max(min(self.states_at_once, count * _CELLS_AT_ONCE // (outcomes_expected + 1)), 1)
-        _ = self.terminal, self._step  # before the threads share them
+        _ = self.terminal, self._step, self._means  # before the threads share them
 
-        def task(start: int, stop: int, first: int) -> tuple[Pairs, Outcomes]:
+        def task(start: int, stop: int, first: int) -> tuple[Pairs, Outcomes, dict[str, Measure]]:
             pairs = self.pairs(np.arange(first + start, first + stop), stage)
-            return pairs, self.outcomes(pairs, stage, budget)
+            return pairs, self.outcomes(pairs, stage, budget), self.measures(pairs, stage, budget)
 
         for first in range(0, count, batch * cores()):
             size = min(batch * cores(), count - first)
@@ -196,6 +213,10 @@ class Lister:
     @cached_property
     def _step(self) -> Expansion:
         return self._expansion(self.parsed.next)
+
+    @cached_property
+    def _means(self) -> dict[str, Mean]:
+        return {name: Mean(self.parsed, formula, self._leaves) for name, formula in self.parsed.measures.items()}
 
     def _expansion(self, coordinates: tuple[Node, ...], *, trace: bool = False) -> Expansion:
         parsed, graph = self.parsed, self.parsed.graph.extended()
@@ -216,16 +237,21 @@ class Lister:
             first += len(rows.owner)
         return found, min((pair for pair in failed if pair >= 0), default=-1)
 
-    def _failing_draws(self, expansion: Expansion, leaves: Floats) -> dict[Node, float]:
+    def _failing_draws(self, expansion: Expansion, leaves: Floats, moves: bool = True) -> dict[Node, float]:
         (rows,), _ = expansion.expand(leaves, Budget(LIMITS.enumeration_work))
         code = rows.kept[0]
         failed = np.isnan(code)
-        failed[code >= 0] = self.states.positions_of_codes(code[code >= 0]) < 0
+        if moves:
+            failed[code >= 0] = self.states.positions_of_codes(code[code >= 0]) < 0
         return dict(zip(expansion.draws, rows.kept[1:, failed.argmax()].tolist(), strict=True))
 
     def _witness(self, leaves: Floats, stage: int | None, drawn: dict[Node, float] | None = None) -> Witness:
         width = self.states.width
         return Witness(self.parsed, leaves[:width].tolist(), leaves[width:-1].tolist(), stage, drawn or {})
+
+
+def _joined(parts: Sequence[Measure]) -> Measure:
+    return Measure(np.concatenate([part.mean for part in parts]), slack=max(part.slack for part in parts))
 
 
 def require_discrete(roots: Sequence[Node]) -> None:

@@ -153,6 +153,11 @@ class Model:
         """Adds the terminal values to values, as rewards, in which terminal states are worth 0."""
         return values if self.terminal_values is None else values + self.terminal_values
 
+    def measures_at(self, pairs: Integers | slice) -> tuple[Floats, Floats]:
+        """The measures' means in these pairs, as [measure][pair], and each measure's slack."""
+        measures = self.measures.values()
+        return np.array([each.mean[pairs] for each in measures]), np.array([each.slack for each in measures], float)
+
     def actions_of(self, state: int) -> Labels:
         return self.actions[self.action[self.first_pair[state] : self.first_pair[state + 1]]]
 

@@ -10,6 +10,7 @@ from markova.planning.answer import Answer
 from markova.planning.budget import Budget
 from markova.planning.criteria import CRITERIA
 from markova.planning.listings import in_columns
+from markova.planning.measures import add_measures
 from markova.planning.methods import METHODS
 from markova.planning.methods.method import Task
 from markova.planning.operators.dynamics import Dynamics, compact_dynamics_of, dynamics_of, under_policy
@@ -48,29 +49,37 @@ def _solution(model: Model, options: SolveOptions | EvaluateOptions, budget: Bud
     if isinstance(options, SolveOptions):
         given = options.initial_policy
         first = None if given is None else read_policies(model, {("initial_policy",): given})
-        return _plan(model, model.derived(compact_dynamics_of), options, budget, first)
+        solution, answer = _plan(model, model.derived(compact_dynamics_of), options, budget, first)
+        chosen = answer.choice if answer.choice_by_stage is None else answer.choice_by_stage
+        add_measures(solution, model, chosen, options, budget)
+        return solution
     if options.policy_by_stage is not None:
         return _evaluate_by_stage(model, options.policy_by_stage, options, budget)
     if options.policy is None:
         raise InvalidInput(Fault(("policy",), NEEDS_A_POLICY))
     choices = read_policies(model, {("policy",): options.policy}, allow_partial=True)
     followed, undecided = under_policy(model, choices), choices.undecided(model)
-    if not np.count_nonzero(undecided):
-        return _plan(model, followed, options, budget)
-    refuse_reached(model, followed, undecided, ("policy",))
-    hide_unknown(model, followed, undecided, solution := _plan(model, followed, options, budget))
+    if is_partial := np.count_nonzero(undecided):
+        refuse_reached(model, followed, undecided, ("policy",))
+    solution, _ = _plan(model, followed, options, budget)
+    if is_partial:
+        hide_unknown(model, followed, undecided, solution)
+    add_measures(solution, model, choices, options, budget)
     return solution
 
 
 def evaluate_probabilities(model: Model, pair_probabilities: Floats, options: PlanOptions) -> Solution:
-    """The values of a policy that is held as a probability for each pair."""
+    """The values of a policy that is held as a probability for each pair, without measures."""
     model = model.for_discount(options.discount_factor)
-    return _plan(model, under_policy(model, Choices.of(model, pair_probabilities)), options, options.budget())
+    return _plan(model, under_policy(model, Choices.of(model, pair_probabilities)), options, options.budget())[0]
 
 
 def _evaluate_by_stage(model: Model, policies: Sequence[Policy], options: PlanOptions, budget: Budget) -> Solution:
+    def choices(stages: range) -> Choices:
+        return read_policies(model, {("policy_by_stage", at): policies[at] for at in stages})
+
     def chains(stages: range) -> Dynamics:
-        return under_policy(model, read_policies(model, {("policy_by_stage", at): policies[at] for at in stages}))
+        return under_policy(model, choices(stages))
 
     if budget.iterations_left < len(policies):  # the stages that will not be reached are checked all the same
         written = {id(each): at for at, each in reversed(list(enumerate(policies))) if isinstance(each, Mapping)}
@@ -79,12 +88,13 @@ def _evaluate_by_stage(model: Model, policies: Sequence[Policy], options: PlanOp
     final, largest = _start_values(model, dynamics, options), model.derived(_largest_reward)
     size = dynamics.size + dynamics.n_states
     answer = backward_induction.follow(chains, size, largest, options.discount_factor, len(policies), final, budget)
-    return present(model, options, budget, answer)
+    add_measures(solution := present(model, options, budget, answer), model, choices, options, budget)
+    return solution
 
 
 def _plan(
     model: Model, dynamics: Dynamics, options: PlanOptions, budget: Budget, initial_policy: Choices | None = None
-) -> Solution:
+) -> tuple[Solution, Answer]:
     task = Task(
         SparseOperator(dynamics, options.discount_factor),
         _start_values(model, dynamics, options),
@@ -97,7 +107,8 @@ def _plan(
         if len(initial_policy.pair) == np.count_nonzero(~model.terminal):
             task.choice = dynamics.first_choice
             task.choice[~dynamics.terminal] = initial_policy.pair
-    return present(model, options, budget, answer_to(task), task)
+    answer = answer_to(task)
+    return present(model, options, budget, answer, task), answer
 
 
 def answer_to(task: Task) -> Answer:

@@ -12,10 +12,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from markova.declared.distinct import Distinct, distinct
 from markova.declared.distributions import tables
 from markova.declared.evaluation import evaluate
 from markova.declared.graph import Node, needed
-from markova.declared.staging.axes import Axis, Distinct, cells, distinct
+from markova.declared.staging.axes import Axis, cells
 from markova.declared.staging.steps import Meter, Step, Tabulator
 from markova.declared.staging.tuning import TUNING
 from markova.limits import LIMITS

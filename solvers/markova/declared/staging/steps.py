@@ -8,11 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from markova.compiled import kernel, to_int
+from markova.declared.distinct import Distinct
 from markova.declared.distributions import Tables, tables
 from markova.declared.evaluation import execute, program
 from markova.declared.graph import Node, needed
 from markova.declared.outcomes import too_large
-from markova.declared.staging.axes import Axis, Distinct, cells, columns_of
+from markova.declared.staging.axes import Axis, cells, columns_of
 from markova.declared.staging.tuning import TUNING
 from markova.limits import LIMITS
 from markova.model.groups import offsets
