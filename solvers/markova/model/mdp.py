@@ -67,6 +67,7 @@ class Model:
     _: KW_ONLY
     terminal_values: Floats | None = None  # for each state, as a reward, and 0 where it has actions
     paid_on_arrival: bool = False  # the rewards include the terminal values: see `for_discount`
+    rounding: float = 0.0  # the relative error of its probabilities and mean amounts, where a reduction made them
     warnings: tuple[str, ...] = ()  # about what the caller wrote
     ignored_columns: tuple[str, ...] = ()  # of the file that it was read from
     spaces: Spaces | None = None  # where the labels are ascending positions in these, and results are columns
@@ -144,7 +145,9 @@ class Model:
         if self.terminal_values is None or self.paid_on_arrival:
             return self
         own = self.mean_reward.repeat(np.diff(self.first_outcome)) if self.reward is None else self.reward
-        reward = own + discount * self.terminal_values[self.next_state]
+        # An event's reward is paid on arrival too.
+        steps = self.duration if self.duration is not None else int(self.exit_rate is None)
+        reward = own + discount**steps * self.terminal_values[self.next_state]
         mean_reward, slack = weighted_means(self.first_outcome, self.probability, reward)
         slack += 2 * EPSILON * float(abs(self.terminal_values).max())
         return replace(self, reward=reward, mean_reward=mean_reward, reward_slack=slack, paid_on_arrival=True)

@@ -15,13 +15,17 @@ from markova.planning.operators.dynamics import dynamics_of
 from markova.planning.operators.interface import Backup
 from markova.planning.operators.rows import q_from
 from markova.planning.operators.sparse import SparseOperator
+from markova.planning.reductions.time import embedded
 from markova.policies import Policy, policy_probabilities
 from markova.types import Floats, Label
 
 
 def q_from_v(model: Model, v: ArrayLike, discount: float) -> Floats:
-    """Q(s, a) = r(s, a) + γ Σ P(s' | s, a) V(s'), where a terminal state's V is its terminal value."""
-    model = model.for_discount(discount)
+    """Q(s, a) = r(s, a) + γ Σ P(s' | s, a) V(s'), where a terminal state's V is its terminal value.
+
+    In a timed model, γ is the discount to the power of the step's time.
+    """
+    model, discount = embedded(model, discount) if model.is_timed else (model.for_discount(discount), discount)
     dynamics = model.derived(dynamics_of)
     values = np.where(model.terminal, 0.0, _as_rewards(model, "v", v, model.n_states))
     return model.signed(q_from(dynamics, float(discount), dynamics.padded(values)))

@@ -26,11 +26,12 @@ class PlanOptions(CheckedOptions):
     is_solving: ClassVar[bool] = False
 
     discount: float | None = Field(default=None, ge=0, le=1)
-    """Below 1, values are expected discounted sums. At 1 with no horizon, they are expected totals."""
+    """Below 1, values are expected discounted sums. At 1 with no horizon, they are expected totals. In a
+    timed model, an amount at time t counts the discount to the power t."""
     horizon: int | None = Field(default=None, ge=1)
     """The number of decisions. The discount then defaults to 1."""
     average: bool = False
-    """Values are long-run rewards per step."""
+    """Values are long-run rewards per step, or in a timed model per unit of time."""
     final_values: ValuesOrFormulaOption | None = None
     """What each state is worth after a horizon's last decision: a number, a formula of the state, or a map, in which
     states that are left out are worth 0."""

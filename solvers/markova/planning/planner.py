@@ -1,6 +1,7 @@
 """From a model and options to a solution."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -22,6 +23,7 @@ from markova.planning.presentation import present
 from markova.planning.reductions.reachability import Unresolved
 from markova.planning.solution import Solution
 from markova.planning.solvers import backward_induction
+from markova.planning.timed import plan_timed
 from markova.policies import Choices, Policy, read_policies
 from markova.types import Floats
 
@@ -42,6 +44,8 @@ def plan(
 
 def plan_within(model: Model, options: SolveOptions | EvaluateOptions, budget: Budget) -> Solution:
     """As `plan`, on a budget that may have begun. `markova.solving` has worked out any formulas."""
+    if model.is_timed:
+        return in_columns(plan_timed(model, options, budget, _solution), model.spaces)
     return in_columns(_solution(model.for_discount(options.discount_factor), options, budget), model.spaces)
 
 
@@ -70,6 +74,9 @@ def _solution(model: Model, options: SolveOptions | EvaluateOptions, budget: Bud
 
 def evaluate_probabilities(model: Model, pair_probabilities: Floats, options: PlanOptions) -> Solution:
     """The values of a policy that is held as a probability for each pair, without measures."""
+    if model.is_timed:
+        given = vars(options) | {"policy": Choices.of(model, pair_probabilities)}
+        return plan(replace(model, measures={}), EvaluateOptions(discount=1).model_copy(update=given))
     model = model.for_discount(options.discount_factor)
     return _plan(model, under_policy(model, Choices.of(model, pair_probabilities)), options, options.budget())[0]
 

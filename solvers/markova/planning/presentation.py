@@ -33,7 +33,7 @@ def present(model: Model, options: PlanOptions, budget: Budget, answer: Answer, 
     solution = labelled(model, options, budget, answer, task)
     solution.warnings = list(model.warnings or ()) or None
     if "action_gaps" in options.include:
-        solution.action_gaps = _action_gaps(model, q_values(model, options, answer), answer.choice)
+        solution.action_gaps = action_gaps(model, q_values(model, options, answer), answer.choice)
     if "occupancy" in options.include and task is not None:
         solution.occupancy, accurate = occupancy(model, task.rows, answer.choice, budget.interrupted)
         if not accurate:
@@ -87,7 +87,7 @@ def labelled(model: Labelled, options: PlanOptions, budget: Budget, answer: Answ
     return solution
 
 
-def _action_gaps(model: Model, q: Floats, choice: Integers) -> Floats:
+def action_gaps(model: Model, q: Floats, choice: Integers) -> Floats:
     dynamics, chosen = model.derived(dynamics_of), choice[choice != NONE]
     # A gamble between the two infinities has no value, and is never chosen.
     others = np.where(np.isnan(q), -np.inf, q)

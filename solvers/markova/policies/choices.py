@@ -20,8 +20,6 @@ from markova.types import Flags, Floats, Indices, Integers
 
 # A map is by label, or has the columns `state` and `action`.
 Policy = Literal["uniform"] | Mapping[Any, Any]
-# The function gives each state's pair, or -1.
-AnyPolicy = Policy | Callable[[Model], Integers]
 
 
 class Choices(NamedTuple):
@@ -47,6 +45,10 @@ class Choices(NamedTuple):
         return undecided
 
 
+# The function gives each state's pair, or -1.
+AnyPolicy = Policy | Callable[[Model], Integers] | Choices
+
+
 def policy_probabilities(model: Model, policy: Policy, path: Path = ("policy",)) -> Floats:
     """The probability of each pair's action in its state."""
     return read_policies(model, {path: policy}).probabilities(model)
@@ -54,7 +56,8 @@ def policy_probabilities(model: Model, policy: Policy, path: Path = ("policy",))
 
 def read_policies(model: Model, policies: Mapping[Path, AnyPolicy], *, allow_partial: bool = False) -> Choices:
     """The choices of policies, keyed by where the caller wrote each. A partial one has None for some action."""
-    if (model.spaces and policies) or any(callable(policy) or is_columns(policy) for policy in policies.values()):
+    by_label = all(isinstance(policy, str | Mapping) and not is_columns(policy) for policy in policies.values())
+    if (model.spaces and policies) or not by_label:
         parts = [_pairs(model, policy, path, allow_partial) for path, policy in policies.items()]
         slots = np.concatenate(
             [model.state[pair] + np.int64(at * model.n_states) for at, (pair, _) in enumerate(parts)]
@@ -66,6 +69,8 @@ def read_policies(model: Model, policies: Mapping[Path, AnyPolicy], *, allow_par
 
 def _pairs(model: Model, policy: AnyPolicy, path: Path, allow_partial: bool) -> tuple[Integers, Floats]:
     """The pairs that one policy may take, and their weights."""
+    if isinstance(policy, Choices):
+        return policy.pair, policy.chance
     if callable(policy):
         pairs = (chosen := policy(model))[chosen >= 0]
         return pairs, np.ones(len(pairs))

@@ -94,9 +94,8 @@ def dynamics_of(model: Model) -> Dynamics:
         successor = np.where(model.terminated, np.uint32(model.n_states), successor)
     row = np.arange(model.n_pairs, dtype=np.uint32)
     first = model.first_outcome
-    return Dynamics(
-        first_pair, model.mean_reward, row, first, successor, model.probability, _rounding(first), model.reward_slack
-    )
+    allowances = _rounding(first) + model.rounding, model.reward_slack
+    return Dynamics(first_pair, model.mean_reward, row, first, successor, model.probability, *allowances)
 
 
 def sharing_rows(
@@ -153,7 +152,7 @@ def under_policy(model: Model, choices: Choices) -> Dynamics:
     first_copied, successor, probability = copy_rows(dynamics, chosen.row)
     probability *= choices.chance.repeat(np.diff(first_copied))
     row, first_entry = np.arange(len(reward), dtype=np.uint32), first_copied[first_chosen]
-    allowances = _rounding(first_entry), dynamics.slack + 2 * slack
+    allowances = _rounding(first_entry) + model.rounding, dynamics.slack + 2 * slack
     return Dynamics(offsets(acts), reward, row, first_entry, successor, probability, *allowances)
 
 
@@ -166,7 +165,7 @@ def ending_by_chance(dynamics: Dynamics, chance: float) -> Dynamics:
         first_entry=first_entry,
         successor=np.insert(dynamics.successor, ends, dynamics.n_states),
         probability=np.insert((1 - chance) * dynamics.probability, ends, chance),
-        rounding=_rounding(first_entry),
+        rounding=dynamics.rounding + 2 * EPSILON,
     )
 
 
