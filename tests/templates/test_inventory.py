@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from markova import InvalidInput, InvalidModel, builtin, evaluate, from_table, simulate, solve
+from markova import InvalidInput, InvalidModel, builtin, evaluate, from_table, learn, simulate, solve
 
 OBSERVED = [0, 1, 1, 2, 5]
 COSTS = {"fixed_cost": 6, "unit_cost": 1.5, "holding_cost": 0.7, "shortage_cost": 4}
@@ -165,7 +165,7 @@ def test_a_full_size_inventory_is_solved_evaluated_and_simulated():
     played = simulate(model, policy, discount=0.9, max_episode_steps=200, seed=0)
     assert played.mean_return == pytest.approx(solution.start_value, abs=4 * played.std_error)
     with pytest.raises(InvalidModel, match="outcomes"):
-        simulate(builtin("inventory", demand={"mean": 300}, capacity=2000), "uniform")
+        learn(builtin("inventory", demand={"mean": 300}, capacity=2000), method="q_learning", discount=0.9, steps=1)
     with pytest.raises(InvalidInput, match="too many actions"):
         evaluate(model, "uniform", discount=0.9)
 

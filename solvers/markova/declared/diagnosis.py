@@ -48,6 +48,9 @@ class Witness:
 
     def in_step(self) -> InvalidInput:
         roots = formulas_of_step(self.parsed)[:2]
+        for name, formula in self.parsed.measures.items():
+            if set(draws([formula])) <= self.drawn.keys() and math.isnan(self._value(formula)):
+                return self.in_measure(name)
         if self._value(self.parsed.terminated) == 0 and not math.isnan(self._value(self.parsed.amount)):
             return self._in_arrival("next", self.parsed.next) or self.among(roots)
         return self.among(roots)

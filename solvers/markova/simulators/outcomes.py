@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 
 from markova.model import Model, from_table
 
-# A state, an action, a next state, a probability and an amount, each as an array or as one value for all rows
-Outcome = tuple[ArrayLike, ArrayLike, ArrayLike, ArrayLike, ArrayLike]
+# A state, an action, a next state, a probability, an amount and any measures, each as an array or as one value for all
+Outcome = tuple[ArrayLike, ...]
 
 
 def from_outcomes(*outcomes: Outcome, amount: str = "reward", **options: Any) -> Model:
@@ -20,7 +20,7 @@ def from_outcomes(*outcomes: Outcome, amount: str = "reward", **options: Any) ->
         np.broadcast_arrays(state, names.index(action) if isinstance(action, str) else action, *rest)
         for state, action, *rest in outcomes
     ]
-    columns = enumerate(("state", "action", "next_state", "probability", amount))
+    columns = enumerate(("state", "action", "next_state", "probability", amount, *options.get("measures", ())))
     model = from_table(
         {name: np.concatenate([block[at].ravel() for block in blocks]) for at, name in columns}, **options
     )

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from markova.compiled import to_int
 from markova.errors import Fault, InvalidInput
 from markova.model import Model
-from markova.simulators.parts import part, unsigned
+from markova.simulators.parts import part, unshared, unsigned
 from markova.simulators.randomness import AliasTables, Generator, alias_tables
 from markova.types import Flags, Floats, Indices
 
@@ -45,7 +45,12 @@ class ModelSampler(NamedTuple):
         return self.starts.draw(0, random)
 
     def step(self, state: int, action: int, random: Generator) -> tuple[float, int, bool, bool]:
-        drawn = unsigned(self.chances.draw(self.first_pair[unsigned(state)] + action, random))
+        return self.arrival(self.drawn_outcome(state, action, random), random)
+
+    def drawn_outcome(self, state: int, action: int, random: Generator) -> int:
+        return unsigned(self.chances.draw(self.first_pair[unsigned(state)] + action, random))
+
+    def arrival(self, drawn: int, random: Generator) -> tuple[float, int, bool, bool]:
         outcome = self.outcomes[drawn]
         reward = outcome["reward"]
         if len(self.noise_std) and self.noise_std[drawn]:
@@ -53,11 +58,39 @@ class ModelSampler(NamedTuple):
         return reward, to_int(outcome["next_state"]), outcome["ends"], False
 
 
+@part
+class MeasuredSampler(NamedTuple):
+    sampler: ModelSampler
+    by_outcome: Floats  # [outcome][measure]
+    measures: Floats  # of the latest step
+
+    def reset(self, random: Generator) -> int:
+        return self.sampler.reset(random)
+
+    def step(self, state: int, action: int, random: Generator) -> tuple[float, int, bool, bool]:
+        drawn = self.sampler.drawn_outcome(state, action, random)
+        for measure in range(len(self.measures)):
+            self.measures[measure] = self.by_outcome[drawn, measure]
+        return self.sampler.arrival(drawn, random)
+
+
+def measured_sampler(model: Model) -> MeasuredSampler:
+    """For one core."""
+    return MeasuredSampler(model.derived(model_sampler), model.derived(_measures), unshared(len(model.measures)))
+
+
+def _measures(model: Model) -> Floats:
+    columns = [_by_outcome(model, each.mean, each.by_outcome) for each in model.measures.values()]
+    return np.column_stack(columns) if columns else np.zeros((0, 0))
+
+
+def _by_outcome(model: Model, mean: Floats, own: Floats | None) -> Floats:
+    return mean.repeat(np.diff(model.first_outcome)) if own is None else own
+
+
 def model_sampler(model: Model) -> ModelSampler:
     outcomes = np.zeros(len(model.next_state), OUTCOME)
-    outcomes["reward"] = (
-        model.mean_reward.repeat(np.diff(model.first_outcome)) if model.reward is None else model.reward
-    )
+    outcomes["reward"] = _by_outcome(model, model.mean_reward, model.reward)
     outcomes["next_state"] = model.next_state
     outcomes["ends"] = endings(model)
     return ModelSampler(

@@ -8,6 +8,7 @@ from markova.errors import Fault, InvalidInput, in_the_model
 from markova.model import Model, Records
 from markova.planning import EvaluateOptions, Solution, SolveOptions
 from markova.planning.listings import at_states, rows_at
+from markova.planning.measures.averaged import with_means
 from markova.planning.planner import plan_within
 from markova.planning.rules import Describable
 from markova.planning.widening import plan_template
@@ -71,5 +72,5 @@ def _plan(
         n_states = model.n_states if isinstance(model, Model) else model.states.count
         options = progress.resumed(options, n_states, model.minimise)
     if isinstance(model, Declared):
-        return plan_declared(model, for_declared(model, options), budget)
-    return plan_within(model, for_table(model, options), budget)
+        return with_means(model, options, plan_declared(model, for_declared(model, options), budget))
+    return with_means(model, options, plan_within(model, for_table(model, options), budget))

@@ -21,7 +21,7 @@ STEP = np.dtype(
     align=True,
 )
 Records = NDArray[Any]
-_UNLISTED = np.zeros(0, STEP)
+_UNLISTED, _UNMEASURED = np.zeros(0, STEP), np.zeros((0, 0))
 
 
 class Agent(Protocol):
@@ -50,6 +50,7 @@ class Players(NamedTuple):
     simulator: Simulator
     agent: Agent
     final_values: FinalValues = ListedValues(np.zeros(0))
+    measures: Floats = np.zeros(0)  # where the simulator leaves those of its latest step
 
 
 class EpisodeSettings(NamedTuple):
@@ -72,10 +73,13 @@ class EpisodeStream:
         episodes: Records,
         first: int,
         compiled: bool,
+        measured: Floats = _UNMEASURED,
     ) -> None:
+        """`measured` gets each episode's discounted sum of each measure."""
         self._place = unshared(1, PLACE)
         self._place["episode"] = first
-        self._arguments = (*players, settings, Generator(unshared(1, np.uint64)), self._place, episodes)
+        random, sums = Generator(unshared(1, np.uint64)), unshared(measured.shape[1])
+        self._arguments = (*players, settings, random, self._place, sums, episodes, measured)
         self._play: Callable[..., None] = play if compiled else _play_interpreted
 
     @property
@@ -92,10 +96,13 @@ def play(
     simulator: Simulator,
     agent: Agent,
     final_values: FinalValues,
+    measures: Floats,
     settings: EpisodeSettings,
     random: Generator,
     place: Records,
+    sums: Floats,
     episodes: Records,
+    measured: Floats,
     steps: Records,
     budget: int,
 ) -> None:
@@ -115,6 +122,8 @@ def play(
         action = agent.action_at(length, state, random)
         reward, next_state, ended, cut = simulator.step(state, action, random)
         total += weight * reward
+        for measure in range(len(sums)):
+            sums[measure] += weight * measures[measure]
         # Arithmetic on subnormal numbers is slow, and a weight would stay among them for ever.
         weight = weight * settings.discount if weight > 1e-280 else 0.0
         length += 1
@@ -130,6 +139,8 @@ def play(
         if ended or cut:
             played = episodes[episode]
             played["total"], played["length"], played["cut"] = total, length, cut
+            for measure in range(len(sums)):
+                measured[episode, measure], sums[measure] = sums[measure], 0.0
             episode, length = episode + 1, 0
             if episode & (settings.block - 1) == 0:
                 episode += (settings.streams - 1) * settings.block

@@ -46,6 +46,14 @@ class SimulatedSteps:
 
 
 @dataclass
+class SimulatedMeasure:
+    """The mean of an episode's discounted sum."""
+
+    value: float
+    std_error: Spread
+
+
+@dataclass
 class Simulation:
     """The returns of the episodes, summarised."""
 
@@ -64,6 +72,8 @@ class Simulation:
     """The share of the episodes that were cut at `max_episode_steps`, whose returns lack what would have followed."""
     max_episode_steps: int | None
     seed: int
+    measures: dict[str, SimulatedMeasure] | None = None
+    """Present when the model has measures."""
     warnings: list[str] | None = None
     """Anything that the figures do not show."""
     steps: SimulatedSteps | None = None
@@ -75,17 +85,12 @@ def summarise(
     problem: Model | System, options: SimulateOptions, episodes: Records, most_steps: int | None, seed: int
 ) -> Simulation:
     returns, count = np.sort(problem.signed(episodes["total"])), len(episodes)
-    if not math.isfinite(largest := float(abs(returns[[0, -1]]).max())):
-        raise InvalidInput(Fault(("model",), "The returns overflow float64. Use a larger unit."))
-    # A power of two changes no digit, and keeps sums and squares from overflowing.
-    unit = math.ldexp(0.5, math.frexp(largest)[1])
-    scaled = returns / unit
-    spread = unit * float(scaled.std(ddof=1)) if count > 1 else math.inf
+    mean, spread = _mean_and_spread(returns)
     ranks = np.ceil(np.multiply(options.quantiles, count)).astype(np.int64).clip(1)
     return Simulation(
         status="completed" if count == options.episodes else "budget_reached",
         episodes=count,
-        mean_return=unit * float(scaled.mean()),
+        mean_return=mean,
         std_error=spread / math.sqrt(count),
         std_return=spread,
         quantiles=Quantiles(options.quantiles, returns[ranks - 1]),
@@ -94,6 +99,20 @@ def summarise(
         max_episode_steps=most_steps,
         seed=seed,
     )
+
+
+def simulated_measure(sums: Floats) -> SimulatedMeasure:
+    mean, spread = _mean_and_spread(sums)
+    return SimulatedMeasure(mean, spread / math.sqrt(len(sums)))
+
+
+def _mean_and_spread(sums: Floats) -> tuple[float, float]:
+    if not math.isfinite(largest := float(abs(sums).max())):
+        raise InvalidInput(Fault(("model",), "The returns overflow float64. Use a larger unit."))
+    # A power of two changes no digit, and keeps sums and squares from overflowing.
+    unit = math.ldexp(0.5, math.frexp(largest)[1])
+    scaled = sums / unit
+    return unit * float(scaled.mean()), unit * float(scaled.std(ddof=1)) if len(sums) > 1 else math.inf
 
 
 def listed_steps(problem: Model | System, simulator: Simulator, steps: Records) -> SimulatedSteps:

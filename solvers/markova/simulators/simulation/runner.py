@@ -5,6 +5,7 @@ import secrets
 import time
 from collections.abc import Callable
 from contextlib import nullcontext
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ import numpy as np
 from markova.declared import Declared, table_values
 from markova.errors import Fault, InvalidInput
 from markova.model import Model, state_values
+from markova.planning.measures.averaged import Averaging, periods
 from markova.planning.operators.dynamics import under_policy
 from markova.planning.partial_policies import refuse_reached
 from markova.planning.widening import fitted
@@ -20,7 +22,7 @@ from markova.signatures import takes_policy_and_options
 from markova.simulators.declared.system import DeclaredSystem
 from markova.simulators.environment import default_episode_steps
 from markova.simulators.randomness import seed_word
-from markova.simulators.sampling import NEVER, model_sampler
+from markova.simulators.sampling import NEVER, MeasuredSampler, measured_sampler
 from markova.simulators.simulation.agents import (
     CompiledAgent,
     PartialAgent,
@@ -41,13 +43,17 @@ from markova.simulators.simulation.episodes import (
     Records,
 )
 from markova.simulators.simulation.options import NEEDS_POLICY, SimulateOptions
-from markova.simulators.simulation.result import Simulation, listed_steps, summarise
+from markova.simulators.simulation.result import Simulation, listed_steps, simulated_measure, summarise
 from markova.simulators.system import StateBuffer, System, listed_model, new_buffer
 from markova.simulators.templates.inventory_model import InventoryModel
+from markova.simulators.templates.inventory_sampler import InventorySampler
 from markova.threads import cores, in_parallel
+from markova.types import Floats
 
 # What each stream does between two looks at the clock, in a model. A system's steps may be far slower.
 ROUND_STEPS = 2**20
+# Episodes times measures
+MOST_MEASURED = 60_000_000
 
 # Makes one stream's parts, which keep the states of so many steps
 Factory = Callable[[int], Players]
@@ -98,15 +104,24 @@ def _run(
 
     empty = _empty_episodes(problem, options.episodes, seed)
     episodes = np.zeros(options.episodes - len(empty), EPISODE)
+    source = problem.declared if isinstance(problem, DeclaredSystem) else problem
+    names = _measure_names(source, options.episodes)
+    measured = np.zeros((len(episodes), len(names)))
     round_steps = ROUND_STEPS >> (0 if isinstance(problem, Model) else 6 if compiled else 11)
     if isinstance(problem, System):
         round_steps = max(round_steps // (1 + problem.step_work // 1000), 1)
-    if (complete := _play_all(factory, compiled, settings, episodes, round_steps, interrupted)) < len(episodes):
+    complete = _play_all(factory, compiled, settings, episodes, measured, round_steps, interrupted)
+    if complete < len(episodes):
         if not complete:
             detail = "No episode ended in time. Lower max_episode_steps, or allow longer."
             raise InvalidInput(Fault(("max_seconds",), detail))
         episodes, empty = episodes[:complete], empty[: round(len(empty) * complete / len(episodes))]
     simulation = summarise(problem, options, np.append(episodes, empty), most_steps, seed)
+    for at, name in enumerate(names):
+        sums = np.pad(measured[:complete, at], (0, len(empty)))
+        if isinstance(source, Averaging) and name in source.averaged:
+            sums /= periods(options.discount, min(settings.stages, settings.most_steps))
+        simulation.measures = (simulation.measures or {}) | {name: simulated_measure(sums)}
 
     if "steps" in options.include:
         # Steps are listed by playing them again.
@@ -124,6 +139,16 @@ def _run(
     return simulation
 
 
+def _measure_names(source: Model | Declared | System, episodes: int) -> list[str]:
+    names = (
+        [] if isinstance(source, System) else [*(source.parsed if isinstance(source, Declared) else source).measures]
+    )
+    if episodes * len(names) > MOST_MEASURED:
+        detail = f"With {len(names):,} measures there can be {MOST_MEASURED // len(names):,} episodes at most."
+        raise InvalidInput(Fault(("episodes",), detail))
+    return names
+
+
 def point_agent(system: System, policy: PointPolicy, buffer: StateBuffer) -> Agent:
     return policy.agent(system, buffer) if system.compiled else CompiledAgent(policy.agent(system, buffer))
 
@@ -139,10 +164,10 @@ def _factory(problem: Model | System, options: SimulateOptions, over_points: Poi
         if options.policy is not None and (gaps := choices.undecided(problem)).any():
             refuse_reached(problem, under_policy(problem, choices), gaps, ("policy",))
         table = tabular_agent(problem, choices)
-        if isinstance(problem, InventoryModel):
-            sampler = problem.samplers(choices.pair)
-            return lambda _: Players(sampler(), table, final)
-        return lambda _: Players(problem.derived(model_sampler), table, final)
+        samplers: Callable[[], InventorySampler | MeasuredSampler] = (
+            problem.samplers() if isinstance(problem, InventoryModel) else partial(measured_sampler, problem)
+        )
+        return lambda _: Players(sampler := samplers(), table, final, sampler.measures)
 
     given: Agent = UniformAgent(len(problem.actions))
     if (listing := problem.listing) is not None:
@@ -189,6 +214,7 @@ def _play_all(
     compiled: bool,
     settings: EpisodeSettings,
     episodes: Records,
+    measured: Floats,
     round_steps: int,
     interrupted: Callable[[], bool],
 ) -> int:
@@ -196,7 +222,8 @@ def _play_all(
     count = cores() if compiled else 1
     settings = settings._replace(streams=count, block=1 << min((len(episodes) // (64 * count)).bit_length(), 8))
     streams = [
-        EpisodeStream(factory(0), settings, episodes, number * settings.block, compiled) for number in range(count)
+        EpisodeStream(factory(0), settings, episodes, number * settings.block, compiled, measured)
+        for number in range(count)
     ]
 
     def advance(start: int, stop: int) -> None:

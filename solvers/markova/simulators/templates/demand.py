@@ -65,6 +65,10 @@ class DiscreteDistribution(NamedTuple):
         above = _sums(self.probability[::-1])[-2::-1]
         return int(self.units[np.count_nonzero(above[:-1] >= risk)])
 
+    def above(self, levels: Integers) -> Floats:
+        """The chance to pass each level."""
+        return _sums(self.probability[::-1])[::-1][self.units.searchsorted(levels, "right")]
+
     def excess(self, levels: Integers) -> tuple[Floats, Floats]:
         """For each level, the mean of what is left of it, and the mean of what it falls short by."""
         met, amounts = self.units.searchsorted(levels), self.units * self.probability

@@ -17,6 +17,7 @@ from markova.simulators.templates.demand import (
     Units,
     distribution_of,
 )
+from markova.simulators.templates.inventory_measures import by_level
 from markova.simulators.templates.inventory_model import InventoryModel, InventoryTerms
 from markova.simulators.templates.lost_sales import LostSales
 from markova.simulators.templates.template import TIE, Money, TemplateParameters, refuse
@@ -94,10 +95,10 @@ class Inventory(TemplateParameters):
             shortage_cost=self.shortage_cost,
         )
         terms.check_size()
-        before_demand = self._stock_cost(demand if self._loses else covered, terms.levels())
+        measures = by_level(demand if self._loses else covered, to_come, demand.mean, terms.levels())
         after_demand = self._stock_cost(to_come, np.arange(terms.floor - demand.most, terms.capacity + 1))
         bound = None if self._loses or self.max_backorders is not None else _Backorders(self, terms.floor - lowest)
-        return InventoryModel(self, terms, before_demand, after_demand, bound)
+        return InventoryModel(self, terms, measures, after_demand, bound)
 
     def _lost_sales(self, demand: DiscreteDistribution, covered: DiscreteDistribution) -> LostSales:
         capacity = largest_order = self._highest(demand, covered)

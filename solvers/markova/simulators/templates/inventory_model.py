@@ -1,12 +1,12 @@
 """An inventory as a model.
 
 n levels have n²/2 pairs, each with an outcome for every demand, but all orders up to one level lead to the same
-states. Planners get those rows once. Outcomes are spelled out only for a sampler that asks for them.
+states. Planners get those rows once. Outcomes are spelled out only for a learner that asks for them.
 """
 
 from collections.abc import Callable
 from dataclasses import fields
-from functools import cached_property
+from functools import cached_property, partial
 from operator import attrgetter
 from typing import NamedTuple, cast
 
@@ -16,16 +16,17 @@ from markova.compiled import kernel
 from markova.errors import Fault, InvalidModel
 from markova.limits import LIMITS
 from markova.model import Model
-from markova.model.groups import offsets
+from markova.model.groups import offsets, owners
+from markova.planning.measures.averaged import Averaging
 from markova.planning.operators.dynamics import compact_dynamics_of, dynamics_of, sharing_rows
 from markova.planning.rules import Bound
 from markova.simulators.parts import unshared
 from markova.simulators.randomness import alias_tables
-from markova.simulators.sampling import Simulator, model_sampler
 from markova.simulators.templates.demand import DiscreteDistribution
-from markova.simulators.templates.lead_time import LeadTimeSampler
+from markova.simulators.templates.inventory_measures import InventoryMeasures
+from markova.simulators.templates.inventory_sampler import InventorySampler
 from markova.simulators.templates.template import Template, TemplateParameters, refuse
-from markova.types import Flags, Floats, Indices, Integers
+from markova.types import Floats, Indices, Integers
 
 
 class InventoryTerms(NamedTuple):
@@ -77,9 +78,11 @@ class InventoryTerms(NamedTuple):
         raise refuse("capacity", f"{detail} Give a smaller {smaller}, or count in larger units, such as cases.")
 
 
-class InventoryModel(Template):
+class InventoryModel(Template, Averaging):
     """A model whose dynamics are built directly, with shared rows. Its outcomes are listed when first read."""
 
+    averaged = ("fill_rate",)
+    measures: InventoryMeasures
     first_outcome = cast(Indices, property(attrgetter("_in_full.first_outcome")))
     next_state = cast(Indices, property(attrgetter("_in_full.next_state")))
     probability = cast(Floats, property(attrgetter("_in_full.probability")))
@@ -89,11 +92,12 @@ class InventoryModel(Template):
         self,
         parameters: TemplateParameters,
         terms: InventoryTerms,
-        before_demand: Floats,
+        by_level: Floats,
         after_demand: Floats,
         bound: Bound | None,
     ) -> None:
-        """The costs of holding and shortage are by state before demand, and by level from floor − most after it."""
+        """`by_level` has the measures before demand. The costs after it are by level, from floor − most."""
+        before_demand = terms.holding_cost * by_level[1] + terms.shortage_cost * by_level[2]
         self._terms, self._after_demand = terms, after_demand
         n, floor = len(before_demand), terms.floor - terms.lowest
         second = terms.targets()[1] - terms.lowest
@@ -114,7 +118,7 @@ class InventoryModel(Template):
             start=start,
             minimise=True,
             reward_slack=0.0,
-            measures={},
+            measures=InventoryMeasures(by_level, partial(_orders, first_pair, action, terms), terms.loses),
             parameters=parameters,
             default_bound=bound,
             _derived={},
@@ -136,34 +140,28 @@ class InventoryModel(Template):
     def n_outcomes(self) -> int:
         return self.n_pairs * len(self._terms.demand.units)
 
-    @cached_property
-    def _in_full(self) -> Model:
-        return self._with_outcomes(np.ones(self.n_pairs, bool))
+    def measures_at(self, pairs: Integers | slice) -> tuple[Floats, Floats]:
+        return self.measures.at(pairs), np.zeros(len(self.measures))
 
-    def samplers(self, used: Integers) -> Callable[[], Simulator]:
-        """Makes a simulator for each core, in which at least the `used` pairs can be taken."""
-        terms = self._terms
-        if terms.loses or not terms.lead_time:
-            is_used = np.zeros(self.n_pairs, bool)
-            is_used[used] = True
-            sampler = model_sampler(self._with_outcomes(is_used))
-            return lambda: sampler
-        units, chances = terms.demand
-        demand = alias_tables(np.array([0, len(units)], np.uint32), chances)
+    def samplers(self) -> Callable[[], InventorySampler]:
+        """Makes a simulator for each core."""
+        terms, (units, chances) = self._terms, self._terms.demand
+        demand = alias_tables(np.array([0, len(units)], np.uint32), chances), units, 1 / (terms.demand.mean or 1)
         least, second = (target - self.states for target in terms.targets())
         costs = np.array([terms.fixed_cost, terms.unit_cost, terms.holding_cost, terms.shortage_cost], float)
-        shared = demand, units, terms.start - terms.lowest, terms.lowest, least, second, costs
-        return lambda: LeadTimeSampler(*shared, unshared(terms.lead_time, np.int64), unshared(2, np.int64))
+        shared = *demand, terms.start - terms.lowest, terms.lowest, least, second, costs, terms.loses
+        ahead, width = 0 if terms.loses else terms.lead_time, len(self.measures)
+        return lambda: InventorySampler(
+            *shared, terms.arrives_late, unshared(ahead, np.int64), unshared(2, np.int64), unshared(width)
+        )
 
-    def _with_outcomes(self, used: Flags) -> Model:
+    @cached_property
+    def _in_full(self) -> Model:
         terms, (units, chances) = self._terms, self._terms.demand
-        if (count := np.count_nonzero(used) * len(units)) > LIMITS.template_outcomes:
+        if (count := self.n_outcomes) > LIMITS.template_outcomes:
             detail = f"Sampling these orders takes {count:,} outcomes, and the limit is {LIMITS.template_outcomes:,}."
-            advice = "Count in larger units, or simulate a policy with fewer actions in each state."
-            raise InvalidModel(Fault(("model",), f"{detail} {advice}"))
-        pairs = used.nonzero()[0]
-        order = self.action[pairs].astype(np.int32)[:, None]
-        state = self.first_pair.searchsorted(pairs, "right").astype(np.int32)[:, None] - 1
+            raise InvalidModel(Fault(("model",), f"{detail} Count in larger units, such as cases."))
+        order, state = self.action.astype(np.int32)[:, None], self.state.astype(np.int32)[:, None]
         late = order * terms.arrives_late
         left = state + order - late - units.astype(np.int32)
         reward = -self._after_demand[left + (terms.lowest - terms.floor + terms.demand.most)]
@@ -171,11 +169,19 @@ class InventoryModel(Template):
         names = {field.name for field in fields(Model) if field.init}
         return Model(
             **{name: value for name, value in vars(self).items() if name in names},
-            first_outcome=offsets(used * np.uint32(len(units))),
+            first_outcome=offsets(np.full(self.n_pairs, len(units))),
             next_state=(left.clip(0) + late).astype(np.uint32).ravel(),
-            probability=np.tile(chances, len(pairs)),
+            probability=np.tile(chances, self.n_pairs),
             reward=reward.ravel(),
         )
+
+
+def _orders(
+    first_pair: Indices, action: Indices, terms: InventoryTerms, pairs: Integers | slice
+) -> tuple[Integers, Integers]:
+    order = action[pairs].astype(np.int64)
+    state = owners(first_pair)[pairs] if isinstance(pairs, slice) else first_pair.searchsorted(pairs, "right") - 1
+    return order, state + order * (not terms.arrives_late)
 
 
 @kernel()

@@ -8,6 +8,7 @@ from pydantic import Field, model_validator
 from markova.model.validation import sums_to_one
 from markova.planning.solution import Rule
 from markova.simulators.catalogue import Probability
+from markova.simulators.outcomes import Outcome
 from markova.simulators.templates.template import Money, Template, TemplateParameters, bands
 from markova.types import Labels
 
@@ -55,15 +56,19 @@ class Maintenance(TemplateParameters):
             ((state - self.repair_gain).clip(0), self.repair_cost),
             (0 * state, self.replacement_cost),
         ]
-        outcomes = []
+        outcomes: list[Outcome] = []
         for action, (condition, price) in zip(ACTIONS, choices, strict=True):
             if price is not None:
                 cost, fails = price + operating[condition], failure[condition]
+                worn, work = (
+                    (condition + np.arange(len(wear))).clip(max=worst),
+                    (action == "repair", action == "replace"),
+                )
                 outcomes += [
-                    (state, action, (condition + np.arange(len(wear))).clip(max=worst), (1 - fails) * wear, cost),
-                    (state, action, 0, fails, cost + self.failure_cost + self.replacement_cost),
+                    (state, action, worn, (1 - fails) * wear, cost, 0.0, *map(float, work)),
+                    (state, action, 0, fails, cost + self.failure_cost + self.replacement_cost, 1.0, *map(float, work)),
                 ]
-        return Template.of(self, *outcomes, amount="cost", start=0)
+        return Template.of(self, *outcomes, amount="cost", measures=("breakdowns", "repairs", "replacements"), start=0)
 
     def rule(self, states: Labels, policy: Labels) -> Rule | None:
         runs = bands(states, policy)

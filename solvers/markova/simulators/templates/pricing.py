@@ -7,6 +7,7 @@ from pydantic import Field, model_validator
 
 from markova.limits import LIMITS
 from markova.planning.solution import Rule
+from markova.simulators.outcomes import Outcome
 from markova.simulators.templates.demand import Demand, Distribution, distribution_of
 from markova.simulators.templates.template import Money, Template, TemplateParameters, bands, refuse, written
 from markova.types import Labels
@@ -46,15 +47,14 @@ class Pricing(TemplateParameters):
             demands.append((units[: count + 1].copy(), np.append(chances[:count], chances[count:].sum())))
             if (n_outcomes := n_outcomes + self.stock * (count + 1)) > LIMITS.template_outcomes // 2:
                 raise refuse("stock", "The model would be too large. Offer fewer prices, or count in larger units.")
-        outcomes = []
+        outcomes: list[Outcome] = []
         for price, (units, chances) in zip(self.prices, demands, strict=True):
             left = (stock - units).clip(0)
             profit = (price - self.unit_cost) * (stock - left) - self.holding_cost * left
-            outcomes.append((stock, written(price), left, chances, profit))
+            outcomes.append((stock, written(price), left, chances, profit, stock - left, price * (stock - left)))
         # The last row keeps the state 0 in the model where nothing can be sold.
-        return Template.of(
-            self, *outcomes, (0, written(self.prices[0]), 0, 1, 0), start=self.stock, terminal_states=[0]
-        )
+        outcomes.append((0, written(self.prices[0]), 0, 1, 0, 0, 0))
+        return Template.of(self, *outcomes, measures=("sold", "revenue"), start=self.stock, terminal_states=[0])
 
     def rule(self, states: Labels, policy: Labels) -> Rule | None:
         runs = bands(states[1:], policy[1:])
