@@ -12,11 +12,14 @@ from markova.planning.criteria import CRITERIA
 from markova.planning.methods import AUTO, EVALUATORS, METHODS, SOLVERS
 from markova.planning.methods.method import PlanningMethod
 from markova.planning.solution import CriterionName
+from markova.planning.uncertainty import Uncertainty
+from markova.signatures import OrDict
 
 Extra = Literal["q_values", "iterates", "action_gaps", "occupancy"]
 
 NEEDS_A_POLICY = "Give the policy to evaluate, as one of policy, policy_by_stage and policy_rule."
 
+_ROBUST_METHODS = ("auto", "value_iteration", "iteration", "backward_induction")
 _OWNERS = {name: method for method in METHODS.values() if method.options for name in method.options.model_fields}
 
 
@@ -35,6 +38,8 @@ class PlanOptions(CheckedOptions):
     final_values: ValuesOrFormulaOption | None = None
     """What each state is worth after a horizon's last decision: a number, a formula of the state, or a map, in which
     states that are left out are worth 0."""
+    uncertainty: OrDict[Uncertainty] | None = None
+    """Asks for the worst case of a table or arrays, where an opponent picks each pair's probabilities from a set."""
     method: str = "auto"
     tolerance: float | None = Field(default=None, gt=0)
     """The absolute error allowed. The default is 1e-6, or 1e-9 of the largest finite value if that is more."""
@@ -89,6 +94,19 @@ class PlanOptions(CheckedOptions):
             faults.add(("include",), "With a horizon the iterates are values_by_stage, which is always returned.")
         elif "iterates" in self.include and method is AUTO:
             faults.add(("include",), "iterates shows a textbook method's steps. Name a method other than auto.")
+        if self.uncertainty:
+            self._find_conflicts_with_uncertainty(faults)
+
+    def _find_conflicts_with_uncertainty(self, faults: Faults) -> None:
+        if self.criterion in ("average", "total"):
+            faults.add(("uncertainty",), "uncertainty needs a discount below 1, or a horizon.")
+        if self.method not in _ROBUST_METHODS:
+            faults.add(("method",), f"{self.method} does not apply with uncertainty. Use auto.")
+        if "occupancy" in self.include:
+            faults.add(("include",), "occupancy does not apply with uncertainty. Evaluate the policy without it.")
+        for name in ("constraints", "initial_policy"):
+            if vars(self).get(name):
+                faults.add((name,), f"uncertainty cannot be combined with {name}. Leave one of them out.")
 
 
 def _name_of(methods: Sequence[PlanningMethod]) -> Any:

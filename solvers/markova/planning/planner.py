@@ -21,6 +21,7 @@ from markova.planning.options import NEEDS_A_POLICY, EvaluateOptions, PlanOption
 from markova.planning.partial_policies import hide_unknown, refuse_reached
 from markova.planning.presentation import present
 from markova.planning.reductions.reachability import Unresolved
+from markova.planning.robust import plan_robustly
 from markova.planning.solution import Solution
 from markova.planning.solvers import backward_induction
 from markova.planning.timed import plan_timed
@@ -44,9 +45,18 @@ def plan(
 
 def plan_within(model: Model, options: SolveOptions | EvaluateOptions, budget: Budget) -> Solution:
     """As `plan`, on a budget that may have begun. `markova.solving` has worked out any formulas."""
+    if options.uncertainty:
+        return in_columns(_worst_case(model, options, budget), model.spaces)
     if model.is_timed:
         return in_columns(plan_timed(model, options, budget, _solution), model.spaces)
     return in_columns(_solution(model.for_discount(options.discount_factor), options, budget), model.spaces)
+
+
+def _worst_case(model: Model, options: SolveOptions | EvaluateOptions, budget: Budget) -> Solution:
+    if model.is_timed:
+        raise InvalidInput(Fault(("uncertainty",), "uncertainty does not apply to a model with durations or rates."))
+    model = model.for_discount(options.discount_factor)
+    return plan_robustly(model, options, budget, _start_values(model, model.derived(dynamics_of), options), _solution)
 
 
 def _solution(model: Model, options: SolveOptions | EvaluateOptions, budget: Budget) -> Solution:

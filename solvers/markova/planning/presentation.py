@@ -1,5 +1,7 @@
 """Puts an answer back into the caller's labels and signs."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Protocol
 
 import numpy as np
@@ -29,18 +31,26 @@ class Labelled(Protocol):
     def action_labels(self, choice: Integers, /) -> Labels: ...
 
 
-def present(model: Model, options: PlanOptions, budget: Budget, answer: Answer, task: Task | None = None) -> Solution:
+def present(
+    model: Model,
+    options: PlanOptions,
+    budget: Budget,
+    answer: Answer,
+    task: Task | None = None,
+    find_q: Callable[[], Floats] | None = None,
+) -> Solution:
+    """`find_q` gives the Q-values, where they are not those of the model's own transitions."""
+    find_q = find_q or partial(q_values, model, options, answer)
     solution = labelled(model, options, budget, answer, task)
     solution.warnings = list(model.warnings or ()) or None
     if "action_gaps" in options.include:
-        solution.action_gaps = action_gaps(model, q_values(model, options, answer), answer.choice)
+        solution.action_gaps = action_gaps(model, find_q(), answer.choice)
     if "occupancy" in options.include and task is not None:
         solution.occupancy, accurate = occupancy(model, task.rows, answer.choice, budget.interrupted)
         if not accurate:
             solution.status = budget.status(answer._replace(unverified=True))
     if "q_values" in options.include:
-        q = q_values(model, options, answer)
-        solution.q_values = QValues(model.states[model.state], model.actions[model.action], model.signed(q))
+        solution.q_values = QValues(model.states[model.state], model.actions[model.action], model.signed(find_q()))
     return solution
 
 

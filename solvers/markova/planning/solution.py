@@ -110,6 +110,9 @@ class Solution:
     """In no state does the policy lose more than this against the optimum."""
     start_value: float | None = None
     """Present when the model has a `start`. Null if that mixes both infinities."""
+    nominal_start_value: float | None = None
+    """With `uncertainty`, the same policy's `start_value` under the probabilities as given. Without a `start`, both
+    are from every non-terminal state alike. Null if the run stopped before this was known."""
     measures: dict[str, MeasureValue] | None = None
     """Present when the model has measures."""
     constraints: list[ConstraintValue] | None = None

@@ -30,6 +30,7 @@ def warm_up() -> None:
     dense = from_arrays(chances, rewards=np.eye(80, 4), axes="state,action,next_state")
     plan(dense, SolveOptions(horizon=2))
     plan(dense, SolveOptions(discount=0.5))
+    plan(dense, SolveOptions(discount=0.5, uncertainty={"l1": 0.1}, include=["q_values"]))
     plan(dense, EvaluateOptions(policy=dict.fromkeys(range(80), 0), average=True))
     plan(dense, EvaluateOptions(policy_by_stage=["uniform"], horizon=1))
 

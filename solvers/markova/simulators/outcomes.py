@@ -25,7 +25,7 @@ def from_outcomes(*outcomes: Outcome, amount: str = "reward", **options: Any) ->
         {name: np.concatenate([block[at].ravel() for block in blocks]) for at, name in columns}, **options
     )
     actions = np.array(names, object)[model.actions] if names else model.actions
-    return replace(model, actions=actions, warnings=())  # they are about rows that no caller wrote
+    return replace(model, actions=actions, warnings=(), impossible=None)  # they are about rows that no caller wrote
 
 
 def fields_of(model: Model) -> dict[str, Any]:

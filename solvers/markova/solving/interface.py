@@ -45,6 +45,9 @@ def plan(
 
     Once `should_stop()` is true, it ends with the best answer so far. A template keeps no `progress`.
     """
+    if options.uncertainty and isinstance(model, Declared | Describable):
+        detail = "uncertainty applies to tables and arrays, and not to a declared model or a template."
+        raise InvalidInput(Fault(("uncertainty",), f"{detail} Vary its figures with /v1/compare instead."))
     if isinstance(model, Declared):
         with in_the_model():
             model.require_solvable()

@@ -7,6 +7,7 @@ import numpy as np
 from markova.learning.logs.log import Log, shares
 from markova.model import Model
 from markova.model.groups import offsets, owners
+from markova.model.mdp import ImpossibleOutcomes
 from markova.types import Floats, Labels
 
 UNKNOWN = "unknown"
@@ -59,6 +60,21 @@ class EstimatedModel:
     def widened(self, chances: Floats) -> Floats:
         """A policy over the logged pairs, as one over the model's."""
         return np.insert(chances, self._new_pairs, 1)
+
+    def with_counts(self, log: Log, values: Floats, discount: float) -> Model:
+        """The model for `uncertainty`. Each logged pair gains a row of count 0, for its action's worst step.
+
+        Steps are ranked by r + γv with these values, so that a rare mishap is feared wherever it was not yet seen.
+        """
+        target = log.reward + discount * np.where(log.terminated, 0, values[log.next_state])
+        least, step = np.full(len(log.actions), np.inf), np.zeros(len(log.actions), np.int64)
+        np.fmin.at(least, log.action, target)
+        (candidates,) = (~(target > least[log.action])).nonzero()
+        step[log.action[candidates]] = candidates
+        pairs = self.is_logged.nonzero()[0].astype(np.uint32)
+        worst = step[self.model.action[pairs]]
+        outcomes = log.next_state[worst], log.reward[worst], log.terminated[worst], np.zeros(len(pairs))
+        return replace(self.model, count=self._counts, impossible=ImpossibleOutcomes(pairs, *outcomes, {}))
 
     def optimistic(self) -> Model:
         """The model with the best reward in the dead ends."""

@@ -106,7 +106,7 @@ class ModelBasedExperiment(Resumable):
             q_values=q_values,
             evidence=evidence,
             intervals=self._intervals() if self._drawn > 1 else None,
-            estimated_model=plan.estimate.model,
+            estimated_model=plan.estimate.with_counts(log, plan.values, self.options.discount),
         )
         if self._given is None:
             result.warn(decided_actions_warning(self.log, self.options.discount))

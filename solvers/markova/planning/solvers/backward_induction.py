@@ -57,10 +57,12 @@ def solve(operator: Operator, horizon: int, final: Floats, budget: Budget) -> An
     )
 
 
-def solve_by_stage(backup_at: BackupAt, discount: float, horizon: int, final: Floats, budget: Budget) -> Answer:
-    """For a model that changes. Nothing is known of the stages that are not reached."""
+def solve_by_stage(
+    backup_at: BackupAt, discount: float, horizon: int, final: Floats, budget: Budget, largest_reward: float = np.inf
+) -> Answer:
+    """For a model that changes. Of the stages that are not reached, only the largest reward may be known."""
     return _induct(
-        _blank(horizon, len(final), discount, np.inf), final, budget, 1, partial(_advance_by, backup_at), False
+        _blank(horizon, len(final), discount, largest_reward), final, budget, 1, partial(_advance_by, backup_at), False
     )
 
 
