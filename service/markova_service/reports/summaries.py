@@ -88,10 +88,11 @@ def _learning_figures(result: LearnResult) -> dict[str, Any]:
         each = getattr(runs, name, None)
         return first if each is None else float(np.mean(each))
 
+    has_curves = runs is not None and len(runs.trace.steps) > 0  # which runs that were cancelled early lack
     figures = {
         "Runs": len(runs.seed) if runs else None,
-        "Steps": round(runs.trace.steps[-1]) if runs else result.steps,
-        "Episodes": round(runs.trace.episodes[-1]) if runs else result.episodes,
+        "Steps": round(runs.trace.steps[-1]) if runs and has_curves else result.steps,
+        "Episodes": round(runs.trace.episodes[-1]) if runs and has_curves else result.episodes,
         "Fit": result.fit.status.replace("_", " ") if result.fit else None,
         "Mean return": mean("mean_return", None),
         "Start value": mean("start_value", result.start_value),
