@@ -11,7 +11,7 @@ from markova.errors import quote
 from markova_service.errors import PlacedFault, ServiceError, not_stored, pointer
 from markova_service.schemas.jobs import ENDED, Job, Status
 from markova_service.schemas.problems import Problem
-from markova_service.storage import blobs, ids
+from markova_service.storage import blobs, ids, parts
 from markova_service.storage.collection import Encoded
 from markova_service.storage.database import Database
 from markova_service.storage.models import Models
@@ -127,8 +127,9 @@ class Jobs:
         """Takes ended jobs off the queue's head. Thousands may be cancelled at once, and each would cost a turn."""
         head = self.queue().head()
         with self._database.reading() as connection:
-            waiting = set(connection.scalars(select(jobs.c.id).where(jobs.c.id.in_(head), jobs.c.ended_at.is_(None))))
-        self.queue().forget(head - waiting)
+            unfinished = select(jobs.c.id).where(jobs.c.id.in_([*head.values()]), jobs.c.ended_at.is_(None))
+            waiting = set(connection.scalars(unfinished))
+        self.queue().forget({entry for entry, job_id in head.items() if job_id not in waiting})
 
     def lock(self, connection: Connection, owner: str, job_id: str) -> RowMapping | None:
         """A job's whole row, which nobody else can change until the transaction ends."""
@@ -146,6 +147,7 @@ class Jobs:
 
     def _free(self, connection: Connection, job_id: str, model_id: str | None, keeping: tuple[str, ...]) -> None:
         blobs.delete(connection, job_id, keeping=keeping)
+        parts.delete(connection, job_id)
         if model_id:
             self._models.release(connection, model_id)
 

@@ -1,4 +1,7 @@
-"""The durable queue, and the only module that knows DBOS. A job is one workflow, whose argument is the job's id."""
+"""The durable queue, and the only module that knows DBOS.
+
+A job is one workflow, whose argument is the job's id, and one more for each further worker that it asks for.
+"""
 
 import threading
 from collections.abc import Callable
@@ -6,6 +9,7 @@ from collections.abc import Callable
 from dbos import DBOS, DBOSClient, DBOSConfig, DBOSPortableJSONSerializer, EnqueueOptions, WorkflowStatus
 from sqlalchemy import Connection
 
+from markova_service.storage import ids
 from markova_service.storage.database import Database
 
 APPLICATION, QUEUE, WORKFLOW = "markova", "jobs", "job"
@@ -34,14 +38,15 @@ class Queue:
                 QUEUE, worker_concurrency=1, partition_worker_concurrency=1, polling_interval_sec=POLL_SECONDS
             )
 
-    def put(self, connection: Connection, owner: str, job_id: str) -> None:
+    def put(self, connection: Connection, owner: str, job_id: str, *, again: bool = False) -> None:
+        entry = f"{job_id}/{ids.new_id()}" if again else job_id
         options = EnqueueOptions(
-            workflow_name=WORKFLOW, queue_name=QUEUE, workflow_id=job_id, app_version=VERSION, queue_partition_key=owner
+            workflow_name=WORKFLOW, queue_name=QUEUE, workflow_id=entry, app_version=VERSION, queue_partition_key=owner
         )
         self._client.enqueue_in_transaction(connection, options, job_id)
 
     def serve(self, worker_id: str, run: Callable[[str], None]) -> None:
-        """From now on, a thread of this process runs one job at a time. A job leaves the queue when `run` returns."""
+        """From now on, a thread of this process runs one job at a time. Its entry is gone when `run` returns."""
         config = DBOSConfig(
             name=APPLICATION,
             system_database_url=self._engine.url.render_as_string(hide_password=False),
@@ -57,7 +62,7 @@ class Queue:
         # DBOS would count every restart. The job's record counts only crashes with no progress between them.
         @DBOS.workflow(name=WORKFLOW, max_recovery_attempts=None)
         def job(job_id: str) -> None:
-            run(job_id)
+            DBOS.run_step({"name": "attempt"}, run, job_id)  # only a step may add to the queue
             threading.Timer(SETTLE_SECONDS, DBOS.wake_queue, [QUEUE]).start()
 
         DBOS.launch()
@@ -66,17 +71,18 @@ class Queue:
         """The workers that have taken a job and not finished it."""
         return {workflow.executor_id for workflow in self._workflows("PENDING") if workflow.executor_id}
 
-    def head(self) -> set[str]:
-        """The jobs that have waited longest."""
-        return {workflow.workflow_id for workflow in self._workflows("ENQUEUED", BATCH)}
+    def head(self) -> dict[str, str]:
+        """The entries that have waited longest, and the job of each."""
+        entries = (workflow.workflow_id for workflow in self._workflows("ENQUEUED", BATCH))
+        return {entry: entry.partition("/")[0] for entry in entries}
 
     def take_back(self, worker_ids: set[str]) -> None:
         """Queues these workers' jobs again, in their old places."""
         DBOS.recover_workflows(sorted(worker_ids))
 
-    def forget(self, job_ids: set[str]) -> None:
-        if job_ids:
-            self._client.delete_workflows(list(job_ids))
+    def forget(self, entries: set[str]) -> None:
+        if entries:
+            self._client.delete_workflows(list(entries))
 
     def tidy(self) -> None:
         """Forgets the workflows that are over."""

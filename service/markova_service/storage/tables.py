@@ -97,12 +97,42 @@ jobs = Table(
     Column("started_at", UtcDateTime),
     Column("ended_at", UtcDateTime),
     Column("model_id", Text, ForeignKey("models.id", name="jobs_need_their_model")),  # until it ends
-    Column("worker_id", Text, ForeignKey("workers.id", name="jobs_need_their_worker")),  # while it runs
+    Column("worker_id", Text, ForeignKey("workers.id", name="jobs_need_their_worker")),  # while one worker has it all
     Column("crashes", Integer, nullable=False),  # since its last checkpoint
+    Column("webhook", JSON(none_as_null=True)),  # what callers see of it
     Index("jobs_by_owner", "owner", "id"),
     Index("jobs_by_status", "status", "owner", "id"),
     Index("jobs_by_model", "model_id"),
     Index("jobs_by_worker", "worker_id"),
+)
+
+# Of a job that has split, until it ends. Each has the items from `start` up to `stop`.
+parts = Table(
+    "parts",
+    metadata,
+    Column("job_id", Text, primary_key=True),
+    Column("start", Integer, primary_key=True),
+    Column("stop", Integer, nullable=False),
+    Column("status", Text, nullable=False),
+    Column("progress", Double, nullable=False),
+    Column("seconds", Double, nullable=False),
+    Column("crashes", Integer, nullable=False),
+    Column("worker_id", Text, ForeignKey("workers.id", name="parts_need_their_worker")),  # while it runs
+    Column("turn", BigInteger, nullable=False),
+)
+
+# The calls that are still to be made. One may outlive its job.
+webhooks = Table(
+    "webhooks",
+    metadata,
+    Column("job_id", Text, primary_key=True),
+    Column("owner", Text, nullable=False),
+    Column("url", Text, nullable=False),
+    Column("secret", LargeBinary, nullable=False),
+    Column("body", LargeBinary),  # once the job has ended
+    Column("attempts", Integer, nullable=False),
+    Column("due_at", UtcDateTime),  # once the job has ended
+    Index("webhooks_by_time", "due_at"),
 )
 
 idempotency_keys = Table(

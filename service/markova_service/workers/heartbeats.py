@@ -8,6 +8,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 from sqlalchemy import select
 
+from markova_service.storage import parts
 from markova_service.storage.store import Store
 from markova_service.storage.tables import jobs, workers
 
@@ -64,6 +65,7 @@ class Heartbeats:
             connection.execute(select(workers).filter_by(id=worker_id).with_for_update())  # waits for a claim
             released = {"status": "queued", "worker_id": None, "crashes": jobs.c.crashes + int(crashed)}
             connection.execute(jobs.update().filter_by(worker_id=worker_id).values(released))
+            parts.take_back(connection, worker_id, crashed=crashed)
             connection.execute(workers.delete().filter_by(id=worker_id))
 
     def _free_slot(self) -> FileLock:

@@ -86,7 +86,7 @@ class Worker:
             next_beat = time.monotonic() + self._settings.worker_timeout_seconds / MISSED_BEATS
 
     def _tidy(self) -> None:
-        """Tidies the queue and old jobs. In the job's thread, DBOS would record each call as a step of the job."""
+        """Tidies the queue and old jobs."""
         self._store.jobs.queue().tidy()
         if self._has_dropped:
             self._has_dropped = False
@@ -94,7 +94,7 @@ class Worker:
         self._retention.sweep_if_due()
 
     def _run_job(self, job_id: str) -> None:
-        """Runs a job. Returns only once it has ended, since the queue then forgets it. Otherwise the worker stops."""
+        """Returns only once the job has ended or is in others' hands, since the queue then forgets this entry."""
         context.set({"job_id": job_id})
         with self._busy:
             self._idle_beats = 0
@@ -124,20 +124,14 @@ class Worker:
 
     def _attempt(self, job_id: str) -> None:
         try:
-            self._run(Attempt.claim(self._store, job_id, self._heartbeats.worker_id, self._stopping))
+            self._run(Attempt(self._store, job_id, self._heartbeats.worker_id, self._stopping))
         except Dropped:
             self._has_dropped = True
 
     def _run(self, attempt: Attempt) -> None:
         log.info("Running a job of the kind %s for %s.", attempt.job["kind"], attempt.job["owner"])
-        if (crashes := attempt.job["crashes"]) >= self._settings.max_job_crashes:
-            detail = (
-                f"The job's worker died {crashes} times with no progress in between. The likely cause is that it ran "
-                "out of memory and was killed. The service's log has each exit status."
-            )
-            attempt.fail(ServiceError("worker-died", detail))
-            return
         try:
+            attempt.check_crashes()
             KINDS[attempt.job["kind"]].run(attempt)
         except (Dropped, Interrupted, *UNAVAILABLE):
             raise

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Self
 
 from numpy.typing import NDArray
 
@@ -49,6 +49,15 @@ class Resumable(ABC):
     @abstractmethod
     def result(self) -> LearnResult:
         """The result so far. Asking changes nothing. May raise `Diverged`."""
+
+    @property
+    def independent_runs(self) -> int:
+        """How many runs there are that can be taken forward apart, even in different processes."""
+        return 1
+
+    def only(self, runs: range) -> Self:
+        """A view of some of the `independent_runs`, through which to advance, checkpoint and restore them."""
+        return self
 
     def finish(self) -> LearnResult:
         while not self.done:

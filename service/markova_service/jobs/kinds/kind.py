@@ -24,6 +24,7 @@ class JobKind:
     # In the API: refuses whatever can be known to be wrong
     accept: Callable[[Upload, Account], JobSpec]
     # In a worker, again after each crash: calls `report` often, and `finish` last. A `ServiceError` fails the job.
+    # To use several workers, see `spreading`.
     run: Callable[[Attempt], None]
 
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from markova import Declared, LearnResult, Log, Model, Records
-from markova.learning import Diverged, start
+from markova.learning import Diverged, Resumable, start
 from markova.learning.logs import LogResult
 from markova.policies import SpacePolicy
 from markova.simulators import System
@@ -12,6 +12,7 @@ from markova_service import json
 from markova_service.errors import ServiceError, check_limit, located, pointer
 from markova_service.jobs.attempt import Attempt
 from markova_service.jobs.kinds.kind import JobKind, conclude, model_to_keep
+from markova_service.jobs.spreading import ShouldStop, Work, spread
 from markova_service.pipeline import uploads
 from markova_service.pipeline.logs import log_of
 from markova_service.pipeline.policies import Answer, listed_policy, with_named_policy
@@ -24,6 +25,7 @@ from markova_service.schemas.models import ModelRequest
 from markova_service.schemas.naming import NamesPolicy
 from markova_service.settings import Settings
 from markova_service.storage.formats import log_format, policy_format
+from markova_service.storage.formats.archives import Arrays
 from markova_service.storage.formats.policy_format import StoredPolicy
 from markova_service.storage.jobs import JobSpec
 from markova_service.storage.models import encode_model
@@ -75,18 +77,39 @@ def _config(problem: Model | Declared | System | Log, parsed: ParsedRequest) -> 
         return start(problem, parsed.request).config
 
 
+class _Runs(Work):
+    def __init__(self, learning: Resumable) -> None:
+        self.count, self._only = learning.independent_runs, learning.only
+        self._finished: set[int] = set()
+
+    def first_unfinished(self, items: range) -> int:
+        for run in items:
+            if run not in self._finished and not self._only(range(run, run + 1)).done:
+                return run
+            self._finished.add(run)
+        return items.stop
+
+    def progress(self, items: range) -> float:
+        return self._only(items).progress * len(items)
+
+    def advance(self, items: range, should_stop: ShouldStop) -> None:
+        self._only(items).advance()
+
+    def checkpoint(self, items: range) -> Arrays:
+        return self._only(items).checkpoint()
+
+    def restore(self, items: range, checkpoint: Arrays) -> None:
+        self._finished.difference_update(items)
+        self._only(items).restore(checkpoint)
+
+
 def run(attempt: Attempt) -> None:
     request = attempt.request()
     if request.get("has_policy"):
         request["options"] |= policy_format.export(policy_format.decode(attempt.attachment("policy"))[0])
     try:
         learning = start(_problem(attempt, request), request["options"])
-        if checkpoint := attempt.checkpoint():
-            learning.restore(checkpoint)
-        while not (learning.done or attempt.cancelled):
-            learning.advance()
-            if not learning.done:
-                attempt.report(learning.progress, learning.checkpoint)
+        spread(attempt, _Runs(learning))
         result = learning.result()
     except Diverged as error:
         raise ServiceError("diverged", str(error)) from None

@@ -2,8 +2,8 @@
 
 import secrets
 from collections.abc import Mapping
-from functools import cached_property
-from typing import Any
+from copy import copy
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -61,6 +61,12 @@ def configure(source: Source, given: LearnOptions) -> Config:
     return Config(source, method, options, layout, kind.costs(layout, method, source.most_actions))
 
 
+def _seeds(config: Config) -> list[int]:
+    """Each run's seed. The later ones fit in 53 bits, which every reader of JSON keeps exactly."""
+    seed, runs = config.options.seed or 0, config.options.runs
+    return [seed, *(np.random.SeedSequence(seed).generate_state(runs, np.uint64)[1:] >> 11).tolist()]
+
+
 class Experiment(Resumable):
     """Independent runs of one method that learns from steps as they come."""
 
@@ -75,6 +81,8 @@ class Experiment(Resumable):
         self.problem, self._config = problem.problem, configure(problem, options)
         refuse_infeasible(self._config)
         self._grader, self._schedule = Grader(self._config), EvaluationSchedule(self._config)
+        self._every_seed, self._made = _seeds(self._config), dict[int, Run]()
+        self._chosen = range(len(self._every_seed))
 
     @property
     def config(self) -> dict[str, Any]:
@@ -87,6 +95,17 @@ class Experiment(Resumable):
     @property
     def done(self) -> bool:
         return all(run.done for run in self._runs)
+
+    @property
+    def independent_runs(self) -> int:
+        return len(self._chosen)
+
+    def only(self, runs: range) -> Self:
+        if len(runs) == self.independent_runs:
+            return self
+        view = copy(self)
+        view._chosen = self._chosen[runs.start : runs.stop]
+        return view
 
     def advance(self, chunks: float = 1.0) -> None:
         unfinished = [run for run in self._runs if not run.done]
@@ -112,6 +131,8 @@ class Experiment(Resumable):
     def restore(self, checkpoint: Mapping[str, NDArray[Any]]) -> None:
         if checkpoint["seeds"].tolist() != self._seeds:
             raise MarkovaError("The checkpoint is of another run. Make this one from that run's config.")
+        for number in self._chosen:
+            self._made.pop(number, None)  # a checkpoint holds only what a new run lacks
         memory.load([run.builder.memory for run in self._runs], checkpoint)
         for run in self._runs:
             run.invalidate()
@@ -126,10 +147,11 @@ class Experiment(Resumable):
 
     @property
     def _seeds(self) -> list[int]:
-        """Each run's seed. The later ones fit in 53 bits, which every reader of JSON keeps exactly."""
-        seed, runs = self._config.options.seed or 0, self._config.options.runs
-        return [seed, *(np.random.SeedSequence(seed).generate_state(runs, np.uint64)[1:] >> 11).tolist()]
+        return self._every_seed[self._chosen.start : self._chosen.stop]
 
-    @cached_property
+    @property
     def _runs(self) -> list[Run]:
-        return [Run(self._config, self._schedule, self._grader, seed) for seed in self._seeds]
+        for number in self._chosen:
+            if number not in self._made:
+                self._made[number] = Run(self._config, self._schedule, self._grader, self._every_seed[number])
+        return [self._made[number] for number in self._chosen]

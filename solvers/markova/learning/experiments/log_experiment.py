@@ -58,7 +58,6 @@ class LogExperiment(Experiment):
     def _begin(self, passes: int, earlier_values: Floats) -> None:
         self._passes, self._earlier_values = passes, earlier_values
         self._given = self._given.model_copy(update={"passes": passes})
-        vars(self).pop("_runs", None)
         super().__init__(self._source, self._given.as_simulation(self._log.n_steps))
 
     @property
@@ -71,6 +70,10 @@ class LogExperiment(Experiment):
     def progress(self) -> float:
         made = sum(passes for passes in self._attempts if passes < self._passes) + self._passes * super().progress
         return 1.0 if self.done else made / sum(self._attempts)
+
+    @property
+    def independent_runs(self) -> int:
+        return 1 if self._settles else super().independent_runs  # the first run decides whether all start over
 
     def advance(self, chunks: float = 1.0) -> None:
         super().advance(chunks)
