@@ -28,6 +28,23 @@ class VariableOptions(Options):
     """A state variable takes any number in its range. The model can then be simulated and learned, but not solved."""
 
 
+class EventOptions(Options):
+    """Something that happens at random in continuous time. Where its rate is 0, the rest is not evaluated."""
+
+    rate: Formula
+    """How often it happens for each unit of time, as a formula of the state and the action."""
+    next: dict[str, Formulas] = Field(default_factory=dict)
+    """The next state. A variable that is left out keeps its value."""
+    terminated: Formula = False
+    """Whether the episode ends with it, in which case `next` is not evaluated."""
+    reward: Formula = None
+    """Earned when it happens."""
+    cost: Formula = None
+    """Paid when it happens."""
+    measures: dict[str, Formula] = Field(default_factory=dict)
+    """Other amounts that it brings. Events may share a name, which adds up."""
+
+
 class Declaration(Options):
     """A model as variables and formulas. A formula is a Python expression in a string, or a number or boolean."""
 
@@ -57,6 +74,16 @@ class Declaration(Options):
     """The step's reward, to maximise. Give this or `cost`."""
     cost: Formula = None
     """The step's cost, to minimise."""
+    duration: Formula = None
+    """The positive time that the step takes. Amounts are paid as it begins."""
+    events: dict[str, EventOptions] | None = Field(default=None, min_length=1)
+    """In place of `next`, what can happen in continuous time. An action holds until the first event."""
+    reward_rate: Formula = None
+    """With `events`, the reward for each unit of time."""
+    cost_rate: Formula = None
+    """With `events`, the cost for each unit of time."""
+    measure_rates: dict[str, Formula] = Field(default_factory=dict)
+    """With `events`, other amounts for each unit of time."""
     start: dict[str, Formulas] | None = None
     """A value for each state variable. Text that is not among its `values` is a formula of the constants, and may
     draw."""

@@ -24,6 +24,11 @@ _IN_THE_MODEL = {
     "reward",
     "cost",
     "start",
+    "duration",
+    "events",
+    "reward_rate",
+    "cost_rate",
+    "measure_rates",
 }
 
 
@@ -46,24 +51,32 @@ class Witness:
     def without_action(self) -> InvalidInput:
         return self.error(("allowed",), "No action is allowed. Allow one, or make the state terminal or not valid.")
 
+    def in_time(self) -> InvalidInput:
+        return self.among(_formulas_of_time(self.parsed))
+
     def in_step(self) -> InvalidInput:
+        if any(math.isnan(self._value(root)) for root in self.parsed.timing):
+            return self.in_time()
+        if (events := self.parsed.events) is not None:
+            name = list(events.steps)[int(self.drawn[events.first])]
+            return replace(self, parsed=self.parsed.of_event(name)).in_step()
         roots = formulas_of_step(self.parsed)[:2]
         for name, formula in self.parsed.measures.items():
             if set(draws([formula])) <= self.drawn.keys() and math.isnan(self._value(formula)):
                 return self.in_measure(name)
         if self._value(self.parsed.terminated) == 0 and not math.isnan(self._value(self.parsed.amount)):
-            return self._in_arrival("next", self.parsed.next) or self.among(roots)
+            return self._in_arrival((*self.parsed.section, "next"), self.parsed.next) or self.among(roots)
         return self.among(roots)
 
     def in_measure(self, name: str) -> InvalidInput:
-        return self.among([(("measures", name), self.parsed.measures[name])])
+        return self.among([((*self.parsed.section, "measures", name), self.parsed.measures[name])])
 
     def in_start(self) -> InvalidInput:
         missing = "The model needs a start, with a value for each state variable."
         return (self.parsed.start is not None and self.fault_of_start()) or self.error(("start",), missing)
 
     def fault_of_start(self) -> InvalidInput | None:
-        return self._in_arrival("start", self.parsed.start or ())
+        return self._in_arrival(("start",), self.parsed.start or ())
 
     def among(self, roots: Sequence[tuple[Path, Node]]) -> InvalidInput:
         """The fault of the first of these formulas that has one."""
@@ -95,15 +108,15 @@ class Witness:
         error = InvalidModel if path[0] in _IN_THE_MODEL else InvalidInput
         return error(Fault(path, f"{detail} This happens {', '.join(facts)}." if facts else detail))
 
-    def _in_arrival(self, section: str, nodes: Sequence[Node]) -> InvalidInput | None:
+    def _in_arrival(self, path: Path, nodes: Sequence[Node]) -> InvalidInput | None:
         arrival = evaluate(nodes, self._given())[:, 0].tolist()
         if any(map(math.isnan, arrival)):
-            return self.among(list(by_variable((section,), self.parsed.state_variables, nodes)))
+            return self.among(list(by_variable(path, self.parsed.state_variables, nodes)))
         there = replace(self, state=arrival, action=None, drawn={})
         if (valid := there._value(self.parsed.valid)) != 0:
             return there.in_state() if math.isnan(valid + there._value(self.parsed.terminal)) else None
         state = Space(self.parsed.state_variables).written(arrival)
-        return self.error((section,), f"The {section} state would be {state}, which is not valid.", draws(nodes))
+        return self.error(path, f"The {path[-1]} state would be {state}, which is not valid.", draws(nodes))
 
     def _told(self, draw: Node) -> str:
         place, value = next(iter(draw.places.values())), written(self.parsed.graph, draw, self.drawn[draw])
@@ -121,10 +134,19 @@ class Witness:
 
 
 def formulas_of_step(parsed: Parsed) -> list[tuple[Path, Node]]:
-    amount = "cost" if parsed.minimise else "reward"
-    arrival = by_variable(("next",), parsed.state_variables, parsed.next)
-    measures = [(("measures", name), formula) for name, formula in parsed.measures.items()]
-    return [(("terminated",), parsed.terminated), ((amount,), parsed.amount), *arrival, *measures]
+    if parsed.events is not None:
+        own = [each for name in parsed.events.steps for each in formulas_of_step(parsed.of_event(name))]
+    else:
+        own = [(("terminated",), parsed.terminated), ((parsed.objective,), parsed.amount)]
+        own += by_variable(("next",), parsed.state_variables, parsed.next)
+        own += [(("measures", name), formula) for name, formula in parsed.measures.items()]
+    return [*(((*parsed.section, *path), root) for path, root in own), *_formulas_of_time(parsed)]
+
+
+def _formulas_of_time(parsed: Parsed) -> list[tuple[Path, Node]]:
+    if parsed.events is not None:
+        return parsed.events.formulas(parsed.objective)
+    return [(("duration",), root) for root in parsed.timing]
 
 
 def by_variable(path: Path, variables: Sequence[Variable], nodes: Sequence[Node]) -> Iterator[tuple[Path, Node]]:

@@ -73,6 +73,9 @@ class Pairs(NamedTuple):
     action: Integers
     leaves: Floats  # the coordinates of both, and the stage
 
+    def take(self, chosen: Integers) -> "Pairs":
+        return Pairs(self.state[chosen], self.action[chosen], self.leaves.take(chosen, 1))
+
 
 class Outcomes(NamedTuple):
     sizes: Integers  # for each pair, as is the mean
@@ -81,6 +84,7 @@ class Outcomes(NamedTuple):
     next_state: Indices
     probability: Floats
     terminated: Flags
+    timing: dict[str, Floats]  # the fields of a timed `Model`
 
 
 class Lister:
@@ -121,6 +125,8 @@ class Lister:
     def outcomes(self, pairs: Pairs, stage: int | None, budget: Budget) -> Outcomes:
         parts, (mean, slack) = self._step.expand(pairs.leaves, budget) if len(pairs.state) else ([], np.empty((2, 0)))
         outcomes, failed = self._located(parts, pairs.state, mean, slack)
+        if self.parsed.duration is not None:
+            outcomes.timing["duration"] = np.concatenate([np.empty(0), *(rows.kept[1] for rows in parts)])
         if failed >= 0:
             leaves = pairs.leaves[:, failed : failed + 1].copy()
             drawn = self._failing_draws(self._expansion(self.parsed.next, trace=True), leaves)
@@ -151,7 +157,7 @@ class Lister:
         return outcomes.next_state, outcomes.probability
 
     def listed(self, stage: int | None, outcomes_expected: int, interrupted: Callable[[], bool]) -> Model:
-        count, total, by_pair, measured = self.states.count, 0, [], []
+        count, total, by_pair, measured, timing = self.states.count, 0, [], [], []
         # Filled as the outcomes come, so that they are never held twice. Room that is not used is never touched.
         room = outcomes_expected * 3 // 2
         columns: list[Any] = [np.empty(room, np.uint32), np.empty(room), np.zeros(room, bool)]
@@ -165,11 +171,13 @@ class Lister:
                 )
             if total > len(columns[0]):
                 columns = [np.pad(column[:first], (0, 2 * total - first)) for column in columns]
-            for column, part in zip(columns, outcomes[3:], strict=True):
+            for column, part in zip(columns, outcomes[3:6], strict=True):
                 column[first:total] = part
             by_pair.append((pairs.state, pairs.action, outcomes.sizes, outcomes.mean, [outcomes.slack]))
             measured.append(measures)
+            timing.append(outcomes.timing)
         state, action, sizes, mean, slack = map(np.concatenate, zip(*by_pair, strict=True))
+        timed: dict[str, Any] = {name: np.concatenate([part[name] for part in timing]) for name in timing[0]}
         next_state, probability, terminated = (column[:total] for column in columns)
         return Model(
             states=np.arange(count),
@@ -188,7 +196,12 @@ class Lister:
             reward_slack=float(slack.max()),
             spaces=Spaces(self.states, self.actions),
             measures={name: _joined([part[name] for part in measured]) for name in self.parsed.measures},
+            **timed,
         )
+
+    def prepare(self) -> None:
+        """Works out what threads will share."""
+        _ = self.terminal, self._step, self._means
 
     def _in_order(
         self, stage: int | None, outcomes_expected: int
@@ -196,7 +209,7 @@ class Lister:
         """Every state's pairs and outcomes, with a batch of states for each core at a time."""
         count, budget = self.states.count, Budget(LIMITS.enumeration_work)
         batch = max(min(self.states_at_once, count * _CELLS_AT_ONCE // (outcomes_expected + 1)), 1)
-        _ = self.terminal, self._step, self._means  # before the threads share them
+        self.prepare()
 
         def task(start: int, stop: int, first: int) -> tuple[Pairs, Outcomes, dict[str, Measure]]:
             pairs = self.pairs(np.arange(first + start, first + stop), stage)
@@ -220,20 +233,21 @@ class Lister:
 
     def _expansion(self, coordinates: tuple[Node, ...], *, trace: bool = False) -> Expansion:
         parsed, graph = self.parsed, self.parsed.graph.extended()
-        ends = (parsed.terminated, parsed.amount) if coordinates is parsed.next else (graph.constant(0),) * 2
-        require_discrete([*coordinates, *ends])
-        return Expansion(graph, self._leaves, self.states, coordinates, *ends, trace=trace)
+        is_step = coordinates is parsed.next
+        ends = (parsed.terminated, parsed.amount) if is_step else (graph.constant(0),) * 2
+        require_discrete([*coordinates, *ends, *parsed.timing * is_step])
+        duration = parsed.duration if is_step else None
+        return Expansion(graph, self._leaves, self.states, coordinates, *ends, duration=duration, trace=trace)
 
     def _located(self, parts: list[Rows], state: Integers, mean: Floats, slack: Floats) -> tuple[Outcomes, int]:
         """The outcomes with positions in place of codes, and the first pair that fails, or -1."""
         probability = np.concatenate([np.empty(0), *(rows.chance for rows in parts)])
         count, sizes = len(probability), np.zeros(len(state), np.int64)
-        found = Outcomes(
-            sizes, mean, float(slack.max(initial=0)), np.empty(count, np.uint32), probability, np.empty(count, bool)
-        )
+        next_state, terminated = np.empty(count, np.uint32), np.empty(count, bool)
+        found = Outcomes(sizes, mean, float(slack.max(initial=0)), next_state, probability, terminated, {})
         failed, first = (~np.isfinite(mean + slack)).nonzero()[0][:1].tolist(), 0
         for rows in parts:
-            failed.append(_locate(self.states.numbering, rows, state, first, found))
+            failed.append(_locate(self.states.numbering, rows, state, first, (sizes, *found[3:6])))
             first += len(rows.owner)
         return found, min((pair for pair in failed if pair >= 0), default=-1)
 
@@ -251,7 +265,9 @@ class Lister:
 
 
 def _joined(parts: Sequence[Measure]) -> Measure:
-    return Measure(np.concatenate([part.mean for part in parts]), slack=max(part.slack for part in parts))
+    rates = [part.rate for part in parts if part.rate is not None]
+    mean, slack = np.concatenate([part.mean for part in parts]), max(part.slack for part in parts)
+    return Measure(mean, None, slack, np.concatenate(rates) if rates else None)
 
 
 def require_discrete(roots: Sequence[Node]) -> None:
@@ -268,6 +284,7 @@ def require_discrete(roots: Sequence[Node]) -> None:
 def _locate(numbers: Any, rows: Any, state: Integers, first: int, found: Any) -> int:
     """Also makes each pair's chances sum to 1 as nearly as they can. A terminated outcome stays in its state."""
     start, codes = 0, rows.kept[0]
+    sizes, next_state, probability, terminated = found
     while start < len(codes):
         pair, stop, total = rows.owner[start], start, 0.0
         while stop < len(codes) and rows.owner[np.uint64(stop)] == pair:
@@ -275,10 +292,10 @@ def _locate(numbers: Any, rows: Any, state: Integers, first: int, found: Any) ->
             position = -1 if code != code else state[pair] if code == ENDED else position_of(numbers, to_int(code))
             if position < 0:
                 return to_int(pair)
-            found.next_state[at], found.terminated[at] = position, code == ENDED
-            total += found.probability[at]
+            next_state[at], terminated[at] = position, code == ENDED
+            total += probability[at]
             stop += 1
         for item in range(np.uint64(first + start), np.uint64(first + stop)):
-            found.probability[item] /= total
-        found.sizes[pair], start = stop - start, stop
+            probability[item] /= total
+        sizes[pair], start = stop - start, stop
     return -1

@@ -33,7 +33,7 @@ _TABLED_DRAWS, _TABLED_VALUES = 256, 4096
 
 
 def step_roots(parsed: Parsed) -> list[Node]:
-    return [parsed.terminated, parsed.amount, *parsed.next, *parsed.measures.values()]
+    return [parsed.terminated, parsed.amount, *parsed.next, *parsed.measures.values(), *parsed.timing]
 
 
 class MachineCode:

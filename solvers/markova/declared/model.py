@@ -10,6 +10,7 @@ from typing import Any
 from markova.declared.declaration import Declaration
 from markova.declared.diagnosis import Witness, formulas_of_step
 from markova.declared.distributions import TooLarge
+from markova.declared.event_listing import EventLister
 from markova.declared.graph import Reads, draws
 from markova.declared.listing import Lister, require_discrete, valid_states
 from markova.declared.machine_code import step_roots
@@ -51,6 +52,9 @@ class Declared:
         self.parsed = parsed = parse(declaration)
         self.minimise = parsed.minimise
         self.uses_stage = any(root.reads & Reads.STAGE for root in (parsed.allowed, *step_roots(parsed)))
+        self.is_timed = bool(parsed.timing)
+        if self.is_timed:
+            self.check_stage(None)
         self.actions = Space(parsed.action_variables)
         self._check_variables()
         every = Space(parsed.state_variables)
@@ -64,7 +68,7 @@ class Declared:
         if parsed.start is not None and not draws(parsed.start) and (error := Witness(parsed).fault_of_start()):
             raise error
         try:
-            lister = Lister(parsed, valid_states(parsed), self.actions)
+            lister = (EventLister if parsed.events else Lister)(parsed, valid_states(parsed), self.actions)
             self.size = measure(lister, 0 if self.uses_stage else None, discrete=not self.continuous)
             self._lister, self.states = lister, lister.states
         except InvalidModel as error:
@@ -97,7 +101,11 @@ class Declared:
     def kept_bytes(self) -> int:
         """About how much memory it holds: its graph, its states' flags, and its table if that is small."""
         flags = self.states.count + int(self.states.combinations) // 4 if self.enumerable else 0
-        return 1000 * self.parsed.graph.size + flags + (12 * self._small.n_outcomes if self._small else 0)
+        return (
+            1000 * self.parsed.graph.size
+            + flags
+            + ((12 + 12 * self.is_timed) * self._small.n_outcomes if self._small else 0)
+        )
 
     @property
     def terminal(self) -> Flags:
@@ -118,8 +126,9 @@ class Declared:
         if not self.size.can_be_listed:
             outcomes = f"about {self.size.outcomes:,} outcomes" if self.size.outcomes else "too many outcomes"
             limits = f"{LIMITS.listed_outcomes:,} outcomes and {LIMITS.enumeration_work:,} operations"
+            subject = "A timed model is solved by listing it, which" if self.is_timed else "Listing"
             raise too_large(
-                "state", f"The model has {self.states.count:,} states and {outcomes}. Listing takes up to {limits}."
+                "state", f"The model has {self.states.count:,} states and {outcomes}. {subject} takes up to {limits}."
             )
         return self._small or self._enumerated().listed(
             stage if self.uses_stage else None, self.size.outcomes or 0, interrupted
@@ -154,7 +163,8 @@ class Declared:
         if self.uses_stage and stage is None:
             formulas = [(("allowed",), self.parsed.allowed), *formulas_of_step(self.parsed)]
             path = next(path for path, root in formulas if root.reads & Reads.STAGE)
-            raise InvalidModel(Fault(path, "This depends on stage, which needs a horizon."))
+            timed = ", and a timed model takes none" if self.is_timed else ""
+            raise InvalidModel(Fault(path, f"This depends on stage, which needs a horizon{timed}."))
 
     def _check_variables(self) -> None:
         if self.actions.combinations * max(self.actions.width / 32, 1) > LIMITS.declared_actions:

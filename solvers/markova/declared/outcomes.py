@@ -31,7 +31,7 @@ class Rows(NamedTuple):
 
     owner: Integers
     chance: Floats
-    kept: Floats  # a row for each value that is kept. At the end: the code, and any draws that were asked for.
+    kept: Floats  # a row for each value that is kept. At the end: the code, any duration, and any draws traced.
 
 
 class Budget:
@@ -62,6 +62,8 @@ class _Level(NamedTuple):
 class Expansion:
     """Gives the code of the state at `coordinates`, or `ENDED`, and the mean of `amount`.
 
+    Outcomes that differ in `duration` are not merged. Where that fails, so does the code.
+
     One that is made to `trace` a fault gives NaN as the code where the amount fails, and keeps an example of `draws`.
     """
 
@@ -74,11 +76,14 @@ class Expansion:
         terminated: Node,
         amount: Node,
         *,
+        duration: Node | None = None,
         trace: bool = False,
     ) -> None:
         graph = graph.extended()
+        timing = [] if duration is None else [duration]
+        terminated = terminated if duration is None else graph.choose(duration, terminated, terminated)
         # Each coordinate's draws come together, so that few values are kept at a time.
-        self.draws, level = _in_order([terminated, *coordinates, amount])
+        self.draws, level = _in_order([terminated, *coordinates, amount, *timing])
         zero, total = graph.constant(0), partial(reduce, partial(graph.apply, "add"))
         digits = [
             graph.apply("multiply", graph.apply("subtract", node, graph.constant(int(low))), graph.constant(stride))
@@ -96,8 +101,9 @@ class Expansion:
             code = graph.apply("add", code, total(failures, zero))
 
         # A node is kept from its own level until the last that reads it.
-        until = {code: len(self.draws) + 1}
-        for node in needed([code, *sums, *self.draws]):
+        results = [code] if trace else [code, *timing]
+        until = dict.fromkeys(results, len(self.draws) + 1)
+        for node in needed([*results, *sums, *self.draws]):
             if node.op != "draw":
                 level[node] = max((level[operand] for operand in node.operands), default=0)
             for operand in node.operands:
@@ -106,8 +112,8 @@ class Expansion:
             until[part] = max(until.get(part, 0), at)
         fixed = [node for node, last in until.items() if not level[node] and last and not node.is_constant]
         self._fixed = {node: row for row, node in enumerate(fixed)}
-        self._first = program([sums[0], code if not level[code] else zero, *self._fixed], leaves)
-        self._code_is_fixed, self._levels = not level[code], []
+        self._first = program([sums[0], *(zero if level[node] else node for node in results), *fixed], leaves)
+        self._levels = []
         born = defaultdict(list)
         for node in until:
             born[level[node]].append(node)
@@ -124,6 +130,8 @@ class Expansion:
             before = roots[1:]
             if len(before) * at > _CELLS_OF_ONE_PAIR // 256:
                 raise too_large("random", "Too many draws bear on one another for their outcomes to be listed.")
+        # Each result's row among the keys of the last level, unless it depends on no draw
+        self._results, self._n_keys = [keys.index(node) if level[node] else None for node in results], len(keys)
 
     def expand(self, leaves: Floats, budget: Budget) -> tuple[list[Rows], Floats]:
         """For pairs given as columns of the leaves: their outcomes, and two rows with the mean amount and a bound on
@@ -133,9 +141,13 @@ class Expansion:
         budget.spend(count * (len(self._first.code) + 1))
         amounts = np.stack([first[0], np.zeros(count), np.zeros(count)])
         rows = Rows(np.arange(count), np.ones(count), np.empty((0, count)))
-        found = list(self._through(rows, first[2:], amounts, budget))
-        if self._code_is_fixed:
-            found = [part._replace(kept=np.concatenate([first[1:2, part.owner], part.kept])) for part in found]
+        found = list(self._through(rows, first[1 + len(self._results) :], amounts, budget))
+
+        def in_order(part: Rows) -> Rows:
+            kept = [first[at, part.owner] if key is None else part.kept[key] for at, key in enumerate(self._results, 1)]
+            return part._replace(kept=np.stack([*kept, *part.kept[self._n_keys :]]))
+
+        found = found if self._results == [0] else list(map(in_order, found))
         return found, _with_doubt(first[0], amounts)
 
     def _through(self, rows: Rows, fixed: Floats, amounts: Floats, budget: Budget) -> Iterator[Rows]:

@@ -3,15 +3,16 @@
 import keyword
 import unicodedata
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 from markova.declared import values
-from markova.declared.declaration import Declaration, VariableOptions
+from markova.declared.declaration import Declaration, EventOptions, VariableOptions
+from markova.declared.events import Events, Step, objective_of
 from markova.declared.functions import DISTRIBUTIONS, FUNCTIONS
-from markova.declared.graph import FormulaError, Graph, Kind, Node, Place, Reads
+from markova.declared.graph import LARGEST, FormulaError, Graph, Kind, Node, Place, Reads
 from markova.declared.syntax import nearest, refuse
 from markova.declared.unrolling import Unroller
 from markova.declared.values import Value
@@ -49,6 +50,25 @@ class Parsed:
     measures: dict[str, Node]
     start: tuple[Node, ...] | None
     reach: Callable[[Path], list[Path]]  # a formula, and then those that it uses by name
+    duration: Node | None = None  # which counts as `amount` does
+    events: Events | None = None  # of which the step is that of the first to happen
+    section: Path = ()  # where the step's formulas are written
+
+    @property
+    def objective(self) -> str:
+        return "cost" if self.minimise else "reward"
+
+    @property
+    def timing(self) -> tuple[Node, ...]:
+        """The duration, or else the exit rate, the reward rate and each measure's rate. Empty if there is no time."""
+        if (events := self.events) is not None:
+            return events.exit_rate, events.reward_rate, *events.measure_rates.values()
+        return () if self.duration is None else (self.duration,)
+
+    def of_event(self, name: str) -> "Parsed":
+        """The plain model whose step is one event."""
+        assert self.events is not None
+        return replace(self, **self.events.steps[name]._asdict(), events=None, section=("events", name))
 
 
 def parse(declaration: Declaration) -> Parsed:
@@ -76,10 +96,17 @@ class Parser(Unroller):
 
     def parsed(self) -> Parsed:
         given = self.declaration
-        if (given.reward is None) == (given.cost is None):
-            refuse(Place(("reward",)), "Give either a reward or a cost.")
-        amount = "reward" if given.cost is None else "cost"
+        objective = objective_of(given)
         uses, paths = self.uses, self._paths
+        valid, terminal = (self._test((field,), getattr(given, field), Reads.STATE) for field in ("valid", "terminal"))
+        allowed = self._test(("allowed",), given.allowed, Reads.STATE | Reads.ACTION | Reads.STAGE)
+        if events := given.events and self._events(given.events, objective):
+            with self.at(Place(("events",))):
+                step = events.step(self.graph, self.state)
+        else:
+            step = self._step((), given, objective)._replace(
+                measures={name: self._measure(name) for name in given.measures}
+            )
         return Parsed(
             graph=self.graph,
             state_variables=tuple(self.variables[name] for name in given.state),
@@ -87,16 +114,15 @@ class Parser(Unroller):
             state=self.state,
             action=self.action,
             stage=self.stage,
-            valid=self._test("valid", Reads.STATE),
-            terminal=self._test("terminal", Reads.STATE),
-            allowed=self._test("allowed", Reads.STATE | Reads.ACTION | Reads.STAGE),
-            terminated=self._test("terminated", ANYTHING),
-            next=self.assigned(("next",), {name: name for name in given.state} | given.next, given.state, ANYTHING),
-            amount=self.number((amount,), getattr(given, amount), ANYTHING),
-            minimise=amount == "cost",
-            measures={name: self._measure(name) for name in given.measures},
+            valid=valid,
+            terminal=terminal,
+            allowed=allowed,
+            **step._asdict(),
+            minimise=objective == "cost",
             start=None if given.start is None else self.assigned(("start",), given.start, given.state, Reads.DRAW),
             reach=partial(_reach, uses, paths),
+            duration=None if given.duration is None else self._duration(),
+            events=events or None,
         )
 
     def reach(self, path: Path) -> list[Path]:
@@ -126,10 +152,45 @@ class Parser(Unroller):
                 coordinates += [_reading(node, may_read) for node in nodes]
         return tuple(coordinates)
 
-    def _test(self, field: str, may_read: Reads) -> Node:
-        with self.at(Place((field,))):
-            value = values.number(self.unroll((field,), getattr(self.declaration, field)))
-            return _reading(values.truth(self.graph, value), may_read)
+    def _test(self, path: Path, formula: Any, may_read: Reads) -> Node:
+        with self.at(Place(path)):
+            return _reading(values.truth(self.graph, values.number(self.unroll(path, formula))), may_read)
+
+    def _step(self, path: Path, given: Declaration | EventOptions, objective: str) -> Step:
+        """Without its measures."""
+        state, amount = self.declaration.state, getattr(given, objective)
+        return Step(
+            self._test((*path, "terminated"), given.terminated, ANYTHING),
+            self.assigned((*path, "next"), {name: name for name in state} | given.next, state, ANYTHING),
+            self.number((*path, objective), 0 if amount is None else amount, ANYTHING),
+            {},
+        )
+
+    def _duration(self) -> Node:
+        graph, time = self.graph, self.number(("duration",), self.declaration.duration, ANYTHING)
+        with self.at(Place(("duration",))):
+            is_positive = graph.apply("less", graph.constant(0), time)
+            return graph.require(time, is_positive, "The duration would be {}, and must be above 0.")
+
+    def _events(self, events: Mapping[str, EventOptions], objective: str) -> Events:
+        graph, steps, rates, of_the_pair = self.graph, {}, [], ANYTHING ^ Reads.DRAW
+        for name, event in events.items():
+            rate = self.number(path := ("events", name, "rate"), event.rate, of_the_pair)
+            with self.at(Place(path)):
+                rates.append(graph.within(rate, 0, LARGEST["real"], "The rate would be {}, and must be 0 or more."))
+            with self.knowing(measures := self._amounts(("events", name, "measures"), event.measures, ANYTHING)):
+                steps[name] = self._step(("events", name), event, objective)._replace(measures=measures)
+        formula = getattr(self.declaration, field := f"{objective}_rate")
+        with self.knowing(measures := self._amounts(("measure_rates",), self.declaration.measure_rates, of_the_pair)):
+            paid = self.number((field,), 0 if formula is None else formula, of_the_pair)
+        with self.at(Place(("events",))):
+            reward_rate = graph.apply("subtract", graph.constant(0), paid) if objective == "cost" else paid
+            return Events.of(graph, steps, rates, reward_rate, measures)
+
+    def _amounts(self, path: Path, formulas: Mapping[str, Any], may_read: Reads) -> dict[str, Node]:
+        for name in formulas:
+            check_name((*path, name), name, None)
+        return {name: self.number((*path, name), formula, may_read) for name, formula in formulas.items()}
 
     def _measure(self, name: str) -> Node:
         with self.at(Place(self._paths[name])):

@@ -41,7 +41,7 @@ def measure(lister: Lister, stage: int | None, *, discrete: bool) -> Size:
     for first in range(0, len(sampled), lister.states_at_once):
         pairs = lister.pairs(sampled[first : first + lister.states_at_once], stage)
         counts += len(pairs.state)
-        chosen.append(_some(pairs, random.integers(len(pairs.state) or 1, size=min(len(pairs.state), 512))))
+        chosen.append(pairs.take(random.integers(len(pairs.state) or 1, size=min(len(pairs.state), 512))))
     acting = len(sampled) - int(lister.terminal[sampled].sum())
     n_pairs = counts * n_acting // acting if acting else n_acting * n_actions
     if not discrete:
@@ -54,13 +54,9 @@ def measure(lister: Lister, stage: int | None, *, discrete: bool) -> Size:
             batch = order[done : done + 1 + done * (_SAMPLING_WORK - budget.spent) // (budget.spent or 1)][
                 : 1 + 64 * done
             ]
-            n_outcomes += len(lister.outcomes(_some(pairs, batch), stage, budget).next_state)
+            n_outcomes += len(lister.outcomes(pairs.take(batch), stage, budget).next_state)
             done += len(batch)
     except TooLarge:
         return Size(n_states, n_actions, n_pairs, None, None)
     work = n_pairs * budget.spent // (done or 1) + n_states * n_actions * lister.pair_work
     return Size(n_states, n_actions, n_pairs, n_pairs * n_outcomes // done if done else n_pairs, work)
-
-
-def _some(pairs: Pairs, chosen: np.ndarray) -> Pairs:
-    return Pairs(pairs.state[chosen], pairs.action[chosen], pairs.leaves.take(chosen, 1))

@@ -5,7 +5,7 @@ import inspect
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from markova.declared import values
@@ -47,6 +47,18 @@ class Unroller:
             refuse(Place(place.path), too_deep())
         finally:
             self.graph.place = outer
+
+    @contextmanager
+    def knowing(self, named: Mapping[str, Value]) -> Iterator[None]:
+        """Lets the formulas that are read meanwhile use these names too, unless they mean something else."""
+        new = {name: value for name, value in named.items() if name not in self.definitions}
+        self.definitions |= {name: partial(new.__getitem__, name) for name in new}
+        try:
+            yield
+        finally:
+            for name in new:
+                del self.definitions[name]
+                self._values.pop(name, None)
 
     def check(self, path: Path, formula: Any) -> set[str]:
         """Checks the syntax and names of a formula, or a list of them, and gives the names."""

@@ -23,12 +23,15 @@ from markova.planning.presentation import labelled
 from markova.planning.reductions.reachability import Unresolved
 from markova.planning.solution import QValues
 from markova.planning.solvers.backward_induction import solve_by_stage
+from markova.planning.timed import refuse_with_time
 from markova.policies import AnyPolicy
 from markova.solving.stages import ListedStage, Stage, at_stage, not_listed
 from markova.types import Floats, Integers, Labels
 
 
 def plan_declared(declared: Declared, options: SolveOptions | EvaluateOptions, budget: Budget) -> Solution:
+    if declared.is_timed:
+        refuse_with_time(options)
     run = _Run(declared, options, budget)
     try:
         if declared.uses_stage or not prefers_listing(declared):

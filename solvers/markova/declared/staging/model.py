@@ -24,14 +24,18 @@ from markova.types import PLAIN, Floats, Integers
 
 
 def prefers_listing(declared: Declared) -> bool:
-    """Whether the model is so small that its table is solved as soon, which serves every criterion and method."""
+    """Whether the model is so small that its table, which serves every criterion and method, is solved as soon.
+
+    A timed model is never staged.
+    """
     size = declared.size
     is_small = (size.outcomes or 0) <= TUNING.listed_outcomes and (size.listing_work or 0) <= TUNING.listing_work
-    return size.can_be_listed and is_small
+    return declared.is_timed or (size.can_be_listed and is_small)
 
 
 def staged(declared: Declared, stage: int | None = None, interrupted: Callable[[], bool] = lambda: False) -> "Staging":
     """Refuses any fault that listing would, and raises `TooLarge` past a limit or `Unresolved` once `interrupted()`."""
+    assert not declared.is_timed
     declared.require_solvable()
     declared.check_stage(stage)
     parsed, stage, terminal = declared.parsed, stage if declared.uses_stage else None, declared.terminal
