@@ -15,7 +15,7 @@ EXAMPLE_COUNTS = {
     "docs/learning.md": 2,
     "docs/logs.md": 1,
     "docs/modelling.md": 1,
-    "docs/policies.md": 2,
+    "docs/policies.md": 5,
 }
 
 

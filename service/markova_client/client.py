@@ -95,16 +95,35 @@ class Client:
 
     # Stored policies
 
-    def act(self, name: str, state: Any, *, version: int | None = None, stage: int | None = None) -> Action:
-        return self.act_many(name, [state], version=version, stage=stage)[0]
+    def act(self, name: str, state: Any, **options: Any) -> Action:
+        """The action in one state. The options are `version`, `stage`, and `seed` for a randomised policy."""
+        return self.act_many(name, [state], **options)[0]
 
-    def act_many(
-        self, name: str, states: Iterable[Any], *, version: int | None = None, stage: int | None = None
-    ) -> list[Action]:
-        listed = states if hasattr(states, "tolist") else list(states)
-        body = as_json({"states": listed, "version": version, "stage": stage})
-        actions: list[Action] = self._transport.post(f"/v1/policies/{segment(name)}/act", body)["actions"]
+    def act_many(self, name: str, states: Iterable[Any], **options: Any) -> list[Action]:
+        actions: list[Action] = self._act(name, states, options)["actions"]
         return actions
+
+    def explain(self, name: str, states: Iterable[Any], **options: Any) -> Result:
+        """As `act_many`, but gives the `actions` with each available action's `q_values`, and the `action_gaps`."""
+        return Result(self._act(name, states, options | {"include": ["q_values", "action_gaps"]}))
+
+    def _act(self, name: str, states: Iterable[Any], options: dict[str, Any]) -> Document:
+        listed = states if hasattr(states, "tolist") else list(states)
+        return self._transport.post(f"/v1/policies/{segment(name)}/act", as_json({"states": listed, **options}))
+
+    def store_policy(self, name: str, model: ModelLike = None, **options: Any) -> Document:
+        """Stores your own `policy`, `policy_by_stage` or `policy_rule` as the name's next version."""
+        path = f"/v1/policies/{segment(name)}/versions"
+        if model is not None:
+            return dict(self._ask(path, model, options, stores=True))
+        key = options.pop("idempotency_key", None)
+        return self._transport.post(path, as_json(options), writes=True, key=key)
+
+    def policy_changes(
+        self, name: str, version: int | None = None, *, since: int | None = None, limit: int | None = None
+    ) -> Document:
+        """The states in which a version acts differently from the one before it, or from the version `since`."""
+        return self._transport.get(f"/v1/policies/{segment(name)}/changes", version=version, since=since, limit=limit)
 
     def policy(self, name: str, version: int | None = None) -> Document:
         """A stored policy, with `policy`, `policy_by_stage` or `function`. Map keys are states written as strings."""
@@ -196,22 +215,28 @@ class Client:
         return {"id": self._transport.post("/v1/models", body, writes=True, key=key)["id"]}
 
     def _ask(
-        self, path: str, model: ModelLike, options: dict[str, Any], prefer: str = "", as_table: bool = False
+        self,
+        path: str,
+        model: ModelLike,
+        options: dict[str, Any],
+        prefer: str = "",
+        as_table: bool = False,
+        stores: bool = False,
     ) -> Any:
         key = options.pop("idempotency_key", None)
         form, own = bodies.model_of(model, options)
         # lambda_ stands for lambda, which Python keeps for itself.
         fields = {name.removesuffix("_"): value for name, value in options.items() if name not in MODEL_FIELDS}
+        writes = bool(stores or prefer or fields.get("save_as"))
 
         def post(body: bodies.Body) -> Any:
-            writes = bool(prefer or fields.get("save_as"))
             if as_table:
                 return self._transport.table(path, body, writes=writes, key=key)
             return self._transport.post(path, body, writes=writes, key=key, prefer=prefer)
 
         if (file := bodies.as_file(form, own)) is None:
             return post(as_json({"model": form, **fields}))
-        if all(isinstance(value, str | int | float) for value in fields.values()):
+        if all(isinstance(value, str | int | float) for value in fields.values()) and not stores:
             return post(replace(file, query=file.query | fields))
         # A policy does not fit in a query, so the table is stored for as long as the call lasts.
         stored = self._store(file, key and f"{key} model")

@@ -65,9 +65,15 @@ class Result:
 
 def _keys(sent: list[Label] | dict[str, list[Any]]) -> Iterable[Any]:
     if isinstance(sent, list):
-        return sent
+        return map(_key, sent) if sent and isinstance(sent[0], list | dict) else sent
     columns = ([tuple(cell) if isinstance(cell, list) else cell for cell in column] for column in sent.values())
     return zip(*columns, strict=True) if sent else repeat(())
+
+
+def _key(sent: Any) -> Any:
+    """A point, or an object with a value for each variable, as a tuple."""
+    parts = sent.values() if isinstance(sent, dict) else sent
+    return tuple(map(_key, parts)) if isinstance(sent, list | dict) else sent
 
 
 def _number(sent: float | str | None) -> float | None:

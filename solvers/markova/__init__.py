@@ -7,9 +7,12 @@ from markova.learning.logs import Log, from_log
 from markova.model import Model, Records, from_arrays, from_sparse
 from markova.planning import Solution
 from markova.planning.bellman import bellman_q, bellman_v, greedy_q, greedy_v, q_from_v, v_from_q
+from markova.policies import changes, policy_of
 from markova.simulators import builtin, from_gymnasium, simulator
+from markova.simulators.declared.rules import given_policy
 from markova.simulators.simulation import Simulation, simulate
 from markova.solving import evaluate, solve, warm_up
+from markova.solving.explaining import explain
 
 __all__ = [
     "Declared",
@@ -27,16 +30,20 @@ __all__ = [
     "bellman_q",
     "bellman_v",
     "builtin",
+    "changes",
     "declare",
     "evaluate",
+    "explain",
     "from_arrays",
     "from_gymnasium",
     "from_log",
     "from_sparse",
     "from_table",
+    "given_policy",
     "greedy_q",
     "greedy_v",
     "learn",
+    "policy_of",
     "q_from_v",
     "simulate",
     "simulator",

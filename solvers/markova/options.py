@@ -1,10 +1,9 @@
 """The base of every set of options. An option is declared once: its check, schema and manual entry follow."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from types import NoneType
 from typing import TYPE_CHECKING, Annotated, Any, Literal, NotRequired, Self, dataclass_transform
 
-import numpy as np
 from pydantic import (
     BaseModel,
     ConfigDict,
@@ -19,7 +18,8 @@ from pydantic import (
 )
 from typing_extensions import TypedDict
 
-from markova.errors import Faults
+from markova.errors import Fault, Faults, InvalidInput
+from markova.policy_columns import as_dict, by_label, has_labels, is_columns
 
 if TYPE_CHECKING:
     from pydantic._internal._model_construction import ModelMetaclass
@@ -69,32 +69,32 @@ def _map_or_single(message: str, other: Callable[[Any], bool] = lambda _: False)
     return Discriminator(branch, custom_error_type="wrong_shape", custom_error_message=message)
 
 
-def is_columns(policy: Any) -> bool:
-    """Whether a policy is given as columns. A map by label may have a state called "state", but no list under it."""
-    if not isinstance(policy, dict) or not isinstance(state := policy.get("state"), Mapping | list):
-        return False
-    return not isinstance(state, dict) or any(isinstance(each, list | tuple | np.ndarray) for each in state.values())
-
-
 # The model's spaces check these.
-ColumnsOption = Annotated[Any, WithJsonSchema({"type": "object", "additionalProperties": {"type": "array"}})]
+ColumnsOption = Annotated[Any, WithJsonSchema({"type": ["array", "object"], "additionalProperties": {"type": "array"}})]
 StateOption = Annotated[Any, WithJsonSchema({"type": ["integer", "string", "object"]})]
 RuleOption = dict[str, Annotated[Any, WithJsonSchema({"type": ["string", "number", "boolean", "array"]})]]
 
 
 @with_config(extra="forbid", allow_inf_nan=False)
 class PolicyColumns(TypedDict):
-    """A policy over states that have variables: `state` and `action` each have a list for each variable."""
+    """A row for each action that a state may take, as in a result's `policy_probabilities`. `state` and `action` are
+    lists of labels, or have a list for each variable. With `stage` it stands for `policy_by_stage`."""
 
     state: ColumnsOption
     action: ColumnsOption
     probability: NotRequired[list[float]]
+    stage: NotRequired[list[int] | None]
 
 
-def _unless_plain(given: Any, validate: Callable[[Any], Any]) -> Any:
+def _read_policy(given: Any, validate: Callable[[Any], Any]) -> Any:
     """A map of one action for each state is seen to be right at a glance, in a tenth of the time."""
-    is_plain = type(given) is dict and {int, str, NoneType}.issuperset(map(type, given.values()))
-    return given if is_plain else validate(given)
+    if type(given) is dict and {int, str, NoneType}.issuperset(map(type, given.values())):
+        return given
+    if not is_columns(policy := validate(as_dict(given))):
+        return policy
+    if policy.pop("stage", None) is not None:
+        raise InvalidInput(Fault(("stage",), "This needs one policy that serves at every stage. Leave stage out."))
+    return by_label(policy) if has_labels(policy) else policy
 
 
 # The tags are bracketed so that they can be told from the caller's keys in an error's location.
@@ -118,5 +118,5 @@ PolicyOption = Annotated[
     _map_or_single(
         "Give 'uniform' or a map from state to action: a list would be misread if the table were re-sorted", is_columns
     ),
-    WrapValidator(_unless_plain),
+    WrapValidator(_read_policy),
 ]

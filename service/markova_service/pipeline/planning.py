@@ -1,17 +1,19 @@
 """Answers a request to solve or evaluate."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from markova import Declared, Fault, InvalidInput, Model, Records, Solution
 from markova.planning.listings import at_states
 from markova.planning.options import EvaluateOptions, SolveOptions
+from markova.policies import policy_of
 from markova.solving import Progress, plan
+from markova.solving.action_values import action_values_of, needs_q_values
 from markova.solving.followed import with_followed_actions
 from markova_service import json, reports
 from markova_service.errors import Locate, PlacedFault, ServiceError, check_limit, invalid, located, pointer
-from markova_service.pipeline.policies import Answer, listed_policy, with_named_policy
+from markova_service.pipeline.policies import Answer, with_named_policy
 from markova_service.pipeline.uploads import ParsedRequest, Upload, read
 from markova_service.results import JSON, TABLE_FORMATS, ignored, lists, tables
 from markova_service.schemas.examples import MACHINE_CSV, SOLVE_EXAMPLES
@@ -53,6 +55,8 @@ class PlanningTask:
             raise invalid(InvalidInput(fault), self.locate)
         if isinstance(self.model, Declared) and options.at is None and self.model.states.count > lists.MOST_STATES:
             options = options.model_copy(update={"include": []})  # whose lists would be left out
+        if self.save_as and isinstance(options, SolveOptions) and needs_q_values(self.model, options):
+            options = options.model_copy(update={"include": [*options.include, "q_values"]})
         with located(self.locate):
             return plan(self.model, options, should_stop, progress)
 
@@ -67,15 +71,21 @@ class PlanningTask:
         return Answer(result, self._draft(solution))
 
     def at(self, solution: Solution) -> Solution:
+        if solution.q_values and "q_values" not in self.options.include and self.save_as:
+            solution = replace(solution, q_values=None)  # they were listed for `save_as` alone
         with located(self.locate):
             return at_states(solution, self.options.at)
 
     def table(self, solution: Solution) -> tables.ResultTable:
+        if solution.policy_probabilities:
+            with located(self.locate):
+                return tables.of_randomised(solution, self.options.at)
         return tables.of_result(vars(self.at(self._with_actions(solution))), vars(self.options))
 
     def is_table_in_json(self, solution: Solution) -> bool:
         """Whether the table follows from the JSON result and the options."""
-        return not isinstance(solution.states, Records) and vars(self.options).get("policy_rule") is None
+        is_plain = not (isinstance(solution.states, Records) or solution.policy_probabilities)
+        return is_plain and vars(self.options).get("policy_rule") is None
 
     def report_data(self, solution: Solution) -> reports.ReportData:
         data = reports.summarise_solution(self._with_actions(solution), self.options, self.model, self.reference())
@@ -90,11 +100,11 @@ class PlanningTask:
 
     def _draft(self, solution: Solution) -> PolicyDraft | None:
         """The policy to save, if there is a name for it and the run converged."""
-        policy = solution.policy if solution.policy_by_stage is None else solution.policy_by_stage
-        if self.save_as is None or policy is None or solution.status != "converged":
+        if self.save_as is None or not isinstance(self.options, SolveOptions) or solution.status != "converged":
             return None
+        values = action_values_of(self.model, self.options, solution)
         origin = {"method": solution.method, "criterion": solution.criterion, "discount": self.options.discount}
-        return PolicyDraft.of(self.save_as, listed_policy(solution.states, policy), **origin)
+        return PolicyDraft.of(self.save_as, policy_of(solution), values and values.compact(), **origin)
 
 
 def task_of(parsed: ParsedRequest, find: FindModel = lambda _: None) -> PlanningTask:

@@ -8,6 +8,7 @@ from markova.errors import Path
 from markova.model.layouts import AMOUNTS
 from markova.model.roles import check_measures
 from markova.options import Options
+from markova.policy_columns import has_labels, is_columns
 from markova.simulators import System
 from markova_service import files, json
 from markova_service.errors import Locate, Place, check_limit, invalid, located, parameter, pointer
@@ -70,14 +71,21 @@ def parse(upload: Upload, settings: Settings) -> Any:
 
 
 def read_parsed(given: Any, schema: type[Options], settings: Settings, place: Locate) -> ParsedRequest:
+    def in_policy(path: Path) -> Place:
+        """A policy's columns may have been read as maps or as stages, whose paths the caller never wrote."""
+        if path[:1] not in (("policy",), ("policy_by_stage",)) or not is_columns(columns := given.get("policy")):
+            return place(path)
+        is_written = path[0] == "policy" and not (has_labels(columns) and path[1:2] and path[1] not in columns)
+        return place(path if is_written else ("policy",))
+
     def locate(path: Path) -> Place:
         match path:
             case (field, "transitions", int(row), *column) if type(table := given[field]["transitions"]) is dict:
                 whole_row = "probability" if table.get("probability") else "state"
                 return place((field, "transitions", *(column or [whole_row]), row))
-        return place(path)
+        return in_policy(path)
 
-    with located(place):
+    with located(in_policy):
         return ParsedRequest(validate(schema, given, settings, strict=True), locate, settings)
 
 

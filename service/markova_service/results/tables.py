@@ -1,6 +1,6 @@
 """A result or a policy as a table, with a row for each state and stage."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -9,7 +9,10 @@ import numpy as np
 import pyarrow as pa
 
 from markova.model import Records, Space
-from markova.policies import SpacePolicy, TablePolicy
+from markova.planning import Solution
+from markova.planning.listings import rows_at
+from markova.policies import ListedPolicy, policy_of
+from markova.policies.listed import count_of
 from markova.types import Floats, Integers, Labels
 from markova_service.errors import ServiceError
 from markova_service.reports.sampling import given_actions
@@ -28,6 +31,9 @@ class ResultTable(NamedTuple):
     actions: Labels | Records
     values: Floats | None
     has_stages: bool
+    # A randomised policy has a row for each action that it may take: its place in that order, and its chance.
+    slots: Integers | None = None
+    probabilities: Floats | None = None
 
     def pieces(
         self,
@@ -37,23 +43,21 @@ class ResultTable(NamedTuple):
         poll: Callable[[], object] | None,
     ) -> Iterator[Any]:
         """Arrow tables of one schema. `labels` converts a column, given too with null for its integers if it mixes."""
-        n_states, n_rows = _count(self.states), _count(self.actions)
+        n_states, n_rows = count_of(self.states), count_of(self.actions)
         states, actions = _cells("state", self.states, labels), _cells("action", self.actions, labels)
         for first in range(0, n_rows, most_rows):
             if poll and first:
                 poll()
             rows = np.arange(first, min(first + most_rows, n_rows))
-            stage, state = np.divmod(rows, n_states)
+            slots = rows if self.slots is None else self.slots[rows]
+            stage, state = np.divmod(slots, n_states)
             columns = [*states(state), *actions(rows)]
-            own = {} if self.values is None else {"value": numbers(self.values.take(rows))}
+            own = {} if self.probabilities is None else {"probability": numbers(self.probabilities[rows])}
+            own |= {} if self.values is None else {"value": numbers(self.values.take(slots))}
             own |= {"stage": stage} if self.has_stages else {}
             # A file's variable may have the name of one of the table's own columns.
             names = [f"{name} (variable)" if name in own else name for name, _ in columns]
             yield pa.table([*(cells for _, cells in columns), *own.values()], [*names, *own])
-
-
-def _count(items: Labels | Records) -> int:
-    return items.count if isinstance(items, Records) else items.size
 
 
 def _cells(
@@ -72,11 +76,29 @@ def _cells(
     return lambda rows: [(name, cells.take(rows))]
 
 
-def of_policy(policy: TablePolicy | SpacePolicy) -> ResultTable:
-    if isinstance(policy, SpacePolicy):
-        return ResultTable(policy.states, policy.actions.take(policy.choice.ravel()), None, bool(policy.horizon))
-    actions = np.array(policy.actions, object).take(policy.choice)
-    return ResultTable(_array(policy.states), actions, None, bool(policy.horizon))
+def of_policy(policy: ListedPolicy) -> ResultTable:
+    states, has_stages = _array(policy.states), bool(policy.horizon)
+    if not policy.mixtures:
+        return ResultTable(states, policy.actions_at(policy.choice.ravel()), None, has_stages)
+    return _with_probabilities(policy, np.arange(count_of(states)), None)
+
+
+def of_randomised(solution: Solution, at: Sequence[Any] | None) -> ResultTable:
+    """The table of a solution that lists every state and has `policy_probabilities`, in the states `at`."""
+    _require_converged(vars(solution))
+    states = np.arange(count_of(solution.states)) if at is None else rows_at(solution.states, at)
+    values = solution.values if solution.values_by_stage is None else solution.values_by_stage
+    return _with_probabilities(policy_of(solution), states, values[..., states])
+
+
+def _with_probabilities(policy: ListedPolicy, states: Integers, values: Floats | None) -> ResultTable:
+    slots = np.add.outer(np.arange(len(policy.choice)) * policy.choice.shape[1], states).ravel()
+    rows = policy.rows(slots)
+    actions = policy.actions_at(rows.action)
+    is_idle = actions.positions < 0 if isinstance(actions, Records) else np.equal(actions, np.array(None))
+    places = np.arange(len(slots)).repeat(policy.counts(slots))
+    probabilities = np.where(is_idle, np.nan, rows.probability)
+    return ResultTable(policy.states_at(states), actions, values, bool(policy.horizon), places, probabilities)
 
 
 def of_stored(result: bytes, options: Mapping[str, Any]) -> ResultTable:

@@ -1,33 +1,45 @@
 """Stored policies."""
 
 import asyncio
+from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
+from sqlalchemy import Connection
 
-from markova import Fault, InvalidInput
-from markova.learning import LearnedPolicy
+from markova.policies import ListedPolicy
 from markova_service import json
-from markova_service.errors import ServiceError, located, pointer
-from markova_service.pipeline.uploads import Upload, read
+from markova_service.errors import ServiceError
+from markova_service.pipeline import serving
 from markova_service.results import JSON, TABLE_FORMATS, tables
 from markova_service.schemas.pages import PageQuery
 from markova_service.schemas.policies import (
     ActRequest,
     ActResult,
+    ChangesQuery,
+    GivenPolicyRequest,
+    PolicyChanges,
     PolicyExport,
     PolicyPage,
     PolicySummary,
     VersionQuery,
 )
 from markova_service.storage.formats import policy_format
+from markova_service.storage.idempotency import SavedResponse, Transaction
 from markova_service.storage.store import Account
-from markova_service.web import headers, openapi
+from markova_service.web import headers, openapi, running
 from markova_service.web.headers import Caller
 from markova_service.web.receiving import receive_json
 
 router = APIRouter(tags=["Policies"])
 
+# The states in a body up to this size are looked up in less time than it takes to hand them to a thread.
+SMALL_BODY = 2**12
+
+GIVEN_EXAMPLES = {
+    "a map": {"policy": {"good": "run", "worn": "repair"}},
+    "a rule": {"model": {"builtin": "forest"}, "policy_rule": {"action": "'cut' if state >= 2 else 'wait'"}},
+}
 EXAMPLE_CSV = "state,action\ngood,run\nworn,repair\n"
 
 
@@ -37,23 +49,48 @@ EXAMPLE_CSV = "state,action\ngood,run\nworn,repair\n"
     openapi_extra=openapi.json_body(ActRequest, {"two states": {"states": ["good", "worn"]}}),
 )
 async def act(name: str, request: Request) -> Response:
-    """Says what a stored policy does in each of some states."""
+    """Says what a stored policy does in each of some states, and if asked, what each action is worth there."""
     account, upload = headers.account_of(request), await receive_json(request)
-    return Response(await asyncio.to_thread(_act, account, name, upload), media_type=JSON)
+    read_request = partial(serving.read_act, upload, account)
+    is_small = len(upload.body) <= SMALL_BODY
+    asked = read_request() if is_small else await asyncio.to_thread(read_request)
+    if asked.include:  # which may take a backup of the whole model
+        await asyncio.shield(request.app.state.warm)
+        answer = await running.in_lane(request, lambda _: serving.act(account, name, asked))
+    else:
+        at_once = serving.act_at_once(account, name, asked) if is_small else None
+        answer = at_once or await asyncio.to_thread(serving.act, account, name, asked)
+    return Response(answer, media_type=JSON)
 
 
-def _act(account: Account, name: str, upload: Upload) -> bytes:
-    asked: ActRequest = read(upload, ActRequest, account.store.settings).request
-    row, policy = account.store.policies.load(account.owner, name, asked.version)
-    stage, horizon = asked.stage or 0, row["summary"].get("horizon")
-    with located(pointer):
-        if asked.stage is not None and horizon is None:
-            raise InvalidInput(Fault(("stage",), "The policy has no horizon, and so no stages. Leave stage out."))
-        if horizon and stage >= horizon:
-            raise InvalidInput(Fault(("stage",), f"stage is {stage}. The policy has the stages 0 to {horizon - 1}."))
-        actions = policy.act(asked.states) if isinstance(policy, LearnedPolicy) else policy.act(asked.states, stage)
-    written = json.write(actions, account.store.settings)
-    return b'{"actions":%b,"version":%d%b}' % (written, row["version"], b',"stage":%d' % stage if horizon else b"")
+@router.post(
+    "/v1/policies/{name}/versions",
+    status_code=201,
+    responses={201: openapi.response("The policy is stored. `Location` is its address.", PolicySummary)},
+    openapi_extra=openapi.json_body(GivenPolicyRequest, GIVEN_EXAMPLES, headers.KEY_HEADER),
+)
+async def store_policy(name: str, request: Request, account: Caller) -> Response:
+    """Stores a policy or a rule of your own as this name's next version."""
+    upload = await receive_json(request)
+    await asyncio.shield(request.app.state.warm)
+
+    def prepare() -> Transaction:
+        draft = serving.given_draft(account, name, upload)
+
+        def add(connection: Connection) -> SavedResponse:
+            (row,) = account.store.policies.add(connection, account.owner, [draft])
+            body = PolicySummary.of(row).model_dump_json().encode()
+            return SavedResponse(201, body, f"/v1/policies/{name}?version={row['version']}")
+
+        return add
+
+    return await headers.write(request, f"store the policy {name}", upload, prepare)
+
+
+@router.get("/v1/policies/{name}/changes", responses={200: openapi.response("What changed.", PolicyChanges)})
+def list_policy_changes(name: str, account: Caller, query: Annotated[ChangesQuery, Query()]) -> Response:
+    """Lists the states in which a version acts differently from another, by default the latest from the one before."""
+    return Response(serving.changed(account, name, query), media_type=JSON)
 
 
 @router.get("/v1/policies")
@@ -79,7 +116,7 @@ def get_policy(name: str, request: Request, account: Caller, query: Annotated[Ve
     row, policy = account.store.policies.load(account.owner, name, query.version)
     if media_type == JSON:
         body = json.write(PolicySummary.of(row).model_dump() | policy_format.export(policy), settings)
-    elif not isinstance(policy, LearnedPolicy):
+    elif isinstance(policy, ListedPolicy):
         body = TABLE_FORMATS[media_type](tables.of_policy(policy), settings)
     else:
         detail = "A policy over continuous states has no table to write. Ask for JSON."

@@ -13,14 +13,14 @@ NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,199}")
 POLICY_FIELDS = ("policy", "policy_by_stage", "policy_rule")
 
 
-def _check_name(name: str) -> str:
+def check_name(name: str) -> str:
     if NAME.fullmatch(name):
         return name
     rule = "Use up to 200 of A-Z, a-z, 0-9, '.', '_' and '-', starting with a letter or a digit, as in 'pump-7'."
     raise InvalidInput(Fault((), f"{quote(name)} cannot be a policy's name, which is part of its address. {rule}"))
 
 
-Name = Annotated[str, AfterValidator(_check_name), Field(json_schema_extra={"pattern": f"^{NAME.pattern}$"})]
+Name = Annotated[str, AfterValidator(check_name), Field(json_schema_extra={"pattern": f"^{NAME.pattern}$"})]
 VersionNumber = Annotated[int, Field(ge=1, lt=2**63)]
 
 

@@ -1,30 +1,41 @@
 """Stored policies as callers see them, and asking one for actions."""
 
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
-from pydantic import NonNegativeInt, PlainValidator
+from pydantic import Field, NonNegativeInt, PlainValidator
 
 from markova import Fault, InvalidInput
-from markova.options import LabelOption, Options, PolicyColumns
-from markova.planning.solution import CriterionName
+from markova.options import LabelOption, Options, PolicyColumns, RuleOption
+from markova.planning.solution import CriterionName, QValues, States
+from markova.policies import Changes
+from markova.solving.given import GivenPolicyOptions
+from markova.types import Floats
+from markova_service.schemas.models import ModelForm
 from markova_service.schemas.naming import VersionNumber
 from markova_service.schemas.pages import Page, Summary
-from markova_service.schemas.results import Action
+from markova_service.schemas.results import Action, Columns, described
 
 
 class PolicySummary(Summary):
     name: str
     version: int
     created_at: datetime
-    kind: Literal["table", "function"]
-    """A table lists its states. A function acts on lists of `dimensions` numbers, or on a declared model's states."""
+    kind: Literal["table", "function", "rule"]
+    """A table lists its states. A function acts on lists of `dimensions` numbers, or on a declared model's states.
+    A rule is of a declared model whose states cannot be listed."""
     state_count: int | None = None
     dimensions: int | None = None
     horizon: int | None = None
     """The number of stages, for a finite horizon."""
+    randomised: bool = False
+    """Whether `act` draws the action in some state."""
+    has_q_values: bool = False
+    """Whether `act` can give each action's value."""
     method: str
-    criterion: CriterionName
+    """`given` for a policy of your own, which has no criterion."""
+    criterion: CriterionName | None
     discount: float | None
     job_id: str | None
     """The job that saved it, which may since have been deleted."""
@@ -41,21 +52,48 @@ class PolicyFunction(Options):
     dimensions: int
     actions: list[LabelOption]
     parameters: list[Any]
+    objective: Literal["reward", "cost"] | None = None
+    """Where its scores are Q-values, whether they are rewards, or costs with the sign changed."""
     declaration: dict[str, Any] | None = None
     """The model of a `DeclaredLearnedPolicy`, whose `actions` are positions among its combinations."""
 
 
+Choice = Action | dict[str, float]
+
+
 class PolicyExport(PolicySummary):
-    policy: dict[str, Action] | PolicyColumns | None = None
-    """A map from state to action, or columns where states have variables, as any request's `policy` takes it."""
-    policy_by_stage: list[dict[str, Action] | PolicyColumns] | None = None
+    policy: dict[str, Choice] | PolicyColumns | None = None
+    """A map from state to an action or to action probabilities, or columns where states have variables, as any
+    request's `policy` takes it."""
+    policy_by_stage: list[dict[str, Choice] | PolicyColumns] | None = None
     """In place of `policy` for a finite horizon: one map for each decision."""
+    policy_rule: RuleOption | None = None
+    """In place of `policy`, for a rule."""
     function: PolicyFunction | None = None
     """In place of `policy` where the states are continuous."""
 
 
 class VersionQuery(Options):
     version: VersionNumber | None = None
+
+
+class GivenPolicyRequest(GivenPolicyOptions):
+    """A policy or a rule of your own."""
+
+    model: ModelForm | None = None
+    """The model that it is checked against. A rule, `uniform` and states that have variables need one."""
+
+
+class ChangesQuery(Options):
+    version: VersionNumber | None = None
+    """The default is the latest."""
+    since: VersionNumber | None = None
+    """The version to compare it with. The default is the one before it."""
+    limit: int = Field(1000, ge=0, le=100_000)
+    """The most changes to list. The counts cover them all."""
+
+
+PolicyChanges = described(Changes, {}, "PolicyChanges", version=(int, ...), since=(int, ...))
 
 
 def _any_list(given: Any) -> Any:
@@ -74,11 +112,32 @@ class ActRequest(Options):
     """The default is the latest."""
     stage: NonNegativeInt | None = None
     """For a finite horizon: how many decisions have been taken. The default is 0."""
+    seed: int | None = Field(None, ge=0, lt=2**64)
+    """Makes a randomised policy's draws repeatable: the same request gets the same actions."""
+    include: list[Literal["q_values", "action_gaps"]] = Field(default_factory=list, fail_fast=True)
+    """Adds each available action's value in these states, or how much worse the next best action is."""
 
 
-class ActResult(Options):
-    actions: list[Action | dict[str, Any]]
+@dataclass
+class Acted:
+    """What a policy does in the states asked about."""
+
+    actions: list[Any]
     """One for each state. Null in a terminal state, and in one of which a learner had no experience."""
     version: int
     stage: int | None = None
     """Present for a finite horizon."""
+    q_values: QValues | None = None
+    """The value of taking each available action once, and following the policy from then on."""
+    action_gaps: Floats | None = None
+    """How much worse each state's next best action is. Infinite where there is none, and null where none is known."""
+
+
+ActResult = described(
+    Acted,
+    {
+        list[Any]: list[Action | dict[str, Any]],
+        QValues: described(QValues, {States: list[Any] | Columns}, "ActionValues"),
+    },
+    "ActResult",
+)

@@ -6,7 +6,7 @@ from sqlalchemy import Connection, bindparam, exists, select
 
 from markova import Declared, InvalidModel, Model
 from markova_service.storage import ids
-from markova_service.storage.cache import BlobCache
+from markova_service.storage.cache import BlobCache, Room
 from markova_service.storage.collection import Collection, Encoded
 from markova_service.storage.database import Database
 from markova_service.storage.formats import model_format
@@ -49,7 +49,7 @@ class Models(Collection):
 
     def __init__(self, database: Database, cache_bytes: int) -> None:
         super().__init__(database, models, "model", models.c.listed)
-        self.cache = BlobCache(database, "model", _decode, cache_bytes)
+        self.cache = BlobCache(database, "model", _decode, Room(cache_bytes))
 
     def find(self, owner: str, model_id: str) -> Model | Declared | None:
         """The owner's model. It always asks the database, since another process may have deleted it."""

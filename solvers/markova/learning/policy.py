@@ -1,8 +1,10 @@
 """A policy over points, as plain data."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -10,7 +12,6 @@ from numpy.typing import ArrayLike, NDArray
 from markova.compiled import to_int
 from markova.declared import Declaration, stepping
 from markova.declared import Space as Variables
-from markova.declared.evaluation import evaluate
 from markova.declared.parsing import Parsed, parse
 from markova.declared.stepping import DeclaredStep, Stepper
 from markova.errors import Fault, Faults, InvalidInput, InvalidModel, quote, quote_some
@@ -18,13 +19,18 @@ from markova.learning.approximations import KINDS
 from markova.learning.interfaces.builder import Builder
 from markova.learning.interfaces.space import Space, space_of
 from markova.learning.interfaces.values import OfPoints
+from markova.model import Records
+from markova.policies.listed import checked_stage
 from markova.simulators.declared.dynamics import checked
+from markova.simulators.declared.rules import read_states
 from markova.simulators.declared.system import DeclaredSystem, allowed_in
 from markova.simulators.parts import part
 from markova.simulators.randomness import Generator
 from markova.simulators.simulation.episodes import Agent
 from markova.simulators.system import StateBuffer, System
-from markova.types import PLAIN, Floats, Integers, Label, Labels
+from markova.solving.action_values import Valued, require_few
+from markova.solving.explaining import NOT_KNOWN, Explanation
+from markova.types import PLAIN, Flags, Floats, Integers, Label, Labels
 
 # Beyond this, a network's single precision could overflow.
 LARGEST_NUMBER = 1e30
@@ -41,11 +47,30 @@ class LearnedPolicy:
     dimensions: int  # the numbers in a state
     actions: list[Label]
     parameters: NDArray[Any]  # weights, or the nodes of trees
+    # What its scores estimate, if they are Q-values and not mere preferences. They are always held as rewards.
+    objective: Literal["reward", "cost"] | None = field(default=None, kw_only=True)
 
-    def act(self, states: ArrayLike) -> Labels:
-        """An action for each state, which is a list of numbers."""
+    horizon = None
+
+    def act(self, states: ArrayLike, stage: int | None = None, seed: int | None = None) -> Labels:
+        """An action for each state, which is a list of numbers. It has no stages, and draws nothing."""
+        checked_stage(stage, None)
         chosen: Labels = self._labels[self.scores(states).argmax(axis=1)]
         return chosen
+
+    def explain(self, states: Any) -> Explanation:
+        """Each action's estimated value in these states."""
+        if self.objective is None:
+            raise InvalidInput(Fault(("include",), NOT_KNOWN))
+        require_few(len(points := self._read(states)) * len(self.actions))
+        is_available, actions = self._available(points)
+        valued = Valued(is_available.sum(1), actions.take(is_available.nonzero()[1]), self.scores(states)[is_available])
+        asked = np.fromiter(states.tolist() if isinstance(states, np.ndarray) else states, object, len(points))
+        return Explanation.of(asked, valued, self.objective == "cost")
+
+    def _available(self, points: Floats) -> tuple[Flags, Any]:
+        """Whether each point has each action, and the actions as a result lists them."""
+        return np.ones((len(points), len(self.actions)), bool), self._labels
 
     def scores(self, states: ArrayLike) -> Floats:
         """A row for each state, which ranks the actions."""
@@ -100,16 +125,18 @@ class DeclaredLearnedPolicy(LearnedPolicy):
 
     declaration: dict[str, Any]
 
-    def act(self, states: ArrayLike) -> Labels:
+    def act(self, states: ArrayLike, stage: int | None = None, seed: int | None = None) -> Labels:
         """An action for each state, and None for a terminal one."""
-        try:
+        checked_stage(stage, None)
+        with _faults_of_states():
             chosen = self.choose(self._read(states))
-        except InvalidModel as error:
-            fault = error.faults[0]
-            raise InvalidInput(Fault(("states",), f"The model's {fault.path[0]} fails here. {fault.detail}")) from None
         actions = np.array(self._actions.objects(self._actions.coordinates(chosen.clip(0))), object)
         actions[chosen < 0] = None
         return actions
+
+    def _available(self, points: Floats) -> tuple[Flags, Any]:
+        with _faults_of_states():
+            return allowed_in(self._stepper, points), Records(self._actions)
 
     def choose(self, points: Floats) -> Integers:
         """The position of each state's action, or -1."""
@@ -145,16 +172,16 @@ class DeclaredLearnedPolicy(LearnedPolicy):
         return Stepper(self._parsed, self._actions)
 
     def _read(self, states: Any) -> Floats:
-        if not isinstance(states, list | tuple | np.ndarray):
-            raise InvalidInput(Fault(("states",), "Give a list of states."))
-        coordinates, faults = self._states.read(list(states), ("states",)), Faults()
-        if len(states) and not self._parsed.valid.is_constant:
-            faults.add_where(
-                evaluate([self._parsed.valid], dict(zip(self._parsed.state, coordinates, strict=True)))[0] != 1,
-                lambda at: Fault(("states", at), f"{self._states.written(coordinates[:, at])} is not a valid state."),
-            )
-        faults.raise_any()
-        return np.ascontiguousarray(coordinates.T)
+        return np.ascontiguousarray(read_states(self._parsed, self._states, states).T)
+
+
+@contextmanager
+def _faults_of_states() -> Iterator[None]:
+    try:
+        yield
+    except InvalidModel as error:
+        fault = error.faults[0]
+        raise InvalidInput(Fault(("states",), f"The model's {fault.path[0]} fails here. {fault.detail}")) from None
 
 
 def greedy_policy(builder: Builder) -> LearnedPolicy:
@@ -163,9 +190,11 @@ def greedy_policy(builder: Builder) -> LearnedPolicy:
     parameters = kind.merged(builder.value_functions() if builder.preferences is None else [builder.preferences])
     problem = config.source.problem
     fields = kind.model_dump(exclude_none=True), config.layout.dimensions, list(problem.actions), parameters
+    objective: Any = None if builder.preferences is not None else "cost" if problem.minimise else "reward"
     if isinstance(problem, DeclaredSystem):
-        return DeclaredLearnedPolicy(*fields, problem.declared.declaration.model_dump(exclude_defaults=True))
-    return LearnedPolicy(*fields)
+        declaration = problem.declared.declaration.model_dump(exclude_defaults=True)
+        return DeclaredLearnedPolicy(*fields, declaration, objective=objective)
+    return LearnedPolicy(*fields, objective=objective)
 
 
 @part

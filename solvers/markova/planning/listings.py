@@ -14,11 +14,10 @@ import numpy as np
 
 from markova.errors import Fault, Faults, InvalidInput, Path
 from markova.limits import LIMITS
-from markova.model.groups import offsets
 from markova.model.labels import find, find_states
 from markova.model.records import Records, Spaces
 from markova.planning.solution import PolicyProbabilities
-from markova.policies.table import runs
+from markova.policies.listed import ranges, runs
 from markova.types import Integers, Labels
 
 Result = TypeVar("Result")
@@ -135,5 +134,4 @@ def _pairs_of(state: Any, wanted: Any) -> Integers:
 
 def _rows_of(groups: Integers, first: Integers, count: int) -> Integers:
     """The rows of each of these groups in turn, out of `count` rows in groups that begin at `first`."""
-    sizes = np.diff(first, append=count)[groups]
-    return np.asarray(np.arange(sizes.sum()) + (first[groups] - offsets(sizes)[:-1]).repeat(sizes), np.int64)
+    return ranges(first[groups], np.diff(first, append=count)[groups])

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
-from pydantic import Field, create_model
+from pydantic import Field, create_model, model_validator
 
 from markova.errors import Faults
 from markova.options import CheckedOptions, PolicyOption, RuleOption, StateOption, ValuesOrFormulaOption
@@ -13,6 +13,7 @@ from markova.planning.methods import AUTO, EVALUATORS, METHODS, SOLVERS
 from markova.planning.methods.method import PlanningMethod
 from markova.planning.solution import CriterionName
 from markova.planning.uncertainty import Uncertainty
+from markova.policy_columns import split_stages
 from markova.signatures import OrDict
 
 Extra = Literal["q_values", "iterates", "action_gaps", "occupancy"]
@@ -156,13 +157,15 @@ class SolveOptions(ForSolvers):
 class EvaluateOptions(ForEvaluators):
     method: EvaluateMethod = "auto"
     policy: PolicyOption | None = None
-    """`uniform`, or a map from state to an action or to a map of action probabilities. Where states have
-    variables, `uniform` or columns."""
+    """`uniform`, or a map from state to an action or to a map of action probabilities, or columns such as a result's
+    `policy_probabilities`. Where states have variables, `uniform` or columns."""
     policy_rule: RuleOption | None = None
     """In place of `policy`, each action variable as a formula of the state. For a table or a template, `action` as a
     formula of `state`."""
     policy_by_stage: list[PolicyOption] | None = None
     """With a horizon, one policy for each decision, in place of `policy`."""
+
+    _split_stages = model_validator(mode="before")(split_stages)
 
     def _find_conflicts(self, faults: Faults) -> None:
         super()._find_conflicts(faults)

@@ -14,8 +14,8 @@ from markova.model.mappings import find_pairs
 from markova.model.mdp import Model
 from markova.model.records import Records
 from markova.model.validation import sums_to_one
-from markova.options import is_columns
 from markova.policies.columns import read_columns
+from markova.policy_columns import is_columns
 from markova.types import Flags, Floats, Indices, Integers
 
 # A map is by label, or has the columns `state` and `action`.

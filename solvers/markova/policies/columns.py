@@ -9,7 +9,7 @@ from markova.errors import Fault, Faults, InvalidInput, Path
 from markova.model.records import Records
 from markova.model.spaces import Space
 from markova.model.validation import sums_to_one
-from markova.options import is_columns
+from markova.policy_columns import is_columns
 from markova.types import Flags, Floats, Integers
 
 

@@ -8,15 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from markova.model.records import Records
-from markova.policies.table import runs
+from markova.policies.listed import ListedPolicy
+from markova.types import Integers
 
 
 @dataclass(frozen=True)
-class SpacePolicy:
+class SpacePolicy(ListedPolicy):
     states: Records  # ascending
-    actions: Records  # those that it takes
-    choice: NDArray[np.unsignedinteger[Any]]  # [stage][state], a row of `actions`
-    horizon: int | None  # without one, a single stage serves for ever
+    actions: Records
 
     @classmethod
     def of(cls, states: Records, policy: Records | Sequence[Records]) -> Self:
@@ -32,17 +31,25 @@ class SpacePolicy:
         actions = Records(space, np.where(taken == space.count, -1, taken))
         return cls(states, actions, choice, None if isinstance(policy, Records) else len(stages))
 
-    def act(self, states: Sequence[Any], stage: int = 0) -> list[dict[str, Any] | None]:
-        """An object for each state's object, or None where there is no action."""
-        return self.actions.take(self.choice[stage].take(self.states.find(states, ("states",)))).objects()
+    def act(
+        self, states: Sequence[Any], stage: int | None = None, seed: int | None = None
+    ) -> list[dict[str, Any] | None]:
+        """An object for each state's object, or None where there is no action. `seed` decides those that are drawn."""
+        return self.actions_at(self._draw(states, stage, seed)).objects()
 
-    def at(self, stage: int) -> Records:
-        """The action in every state."""
-        return self.actions.take(self.choice[stage])
+    def find(self, states: Sequence[Any]) -> Integers:
+        return self.states.find(states, ("states",))
 
-    def as_options(self) -> dict[str, Any]:
-        """The policy as the option `policy` or `policy_by_stage` of `evaluate` and `simulate`."""
-        stages: list[dict[str, Records]] = []
-        for stage, length in zip(*runs(self.choice), strict=True):
-            stages += [{"state": self.states, "action": self.at(stage)}] * int(length)
-        return {"policy_by_stage": stages} if self.horizon else {"policy": stages[0]}
+    def states_at(self, positions: Integers) -> Records:
+        return self.states.take(positions)
+
+    def actions_at(self, positions: NDArray[Any]) -> Records:
+        return self.actions.take(positions)
+
+    def _as_option(self, stage: int) -> dict[str, Any]:
+        if not self.mixtures:
+            return {"state": self.states, "action": self.at(stage)}
+        first = stage * self.states.count
+        slot, action, probability = self.rows(np.arange(first, first + self.states.count))
+        columns = {"state": self.states_at(slot - first), "action": self.actions_at(action)}
+        return columns | {"probability": probability.tolist()}

@@ -10,15 +10,14 @@ from numpy.typing import NDArray
 
 from markova.errors import Fault, Faults, quote, quote_some
 from markova.model.labels import PLAIN_INTEGER
-from markova.types import Label, Labels
+from markova.policies.listed import ListedPolicy, runs
+from markova.types import Integers, Label, Labels
 
 
 @dataclass(frozen=True)
-class TablePolicy:
+class TablePolicy(ListedPolicy):
     states: list[Label]
     actions: list[Label | None]  # None stands for having no action
-    choice: NDArray[np.unsignedinteger[Any]]  # [stage][state], a position in `actions`
-    horizon: int | None  # without one, a single stage serves for ever
 
     @classmethod
     def of(cls, states: Labels, policy: Labels) -> Self:
@@ -32,33 +31,34 @@ class TablePolicy:
         horizon = len(policy) if policy.ndim == 2 else None
         return cls(states.tolist(), list(position), choice.reshape(-1, len(states)).repeat(lengths, 0), horizon)
 
-    def act(self, states: list[Any], stage: int = 0) -> Labels:
-        return self._named(self.choice[stage].take(self._find(states)))
+    def act(self, states: list[Any], stage: int | None = None, seed: int | None = None) -> Labels:
+        """An action for each state, or None where there is none. `seed` decides those that are drawn."""
+        return self.actions_at(self._draw(states, stage, seed))
 
-    def at(self, stage: int) -> Labels:
-        """The action in every state."""
-        return self._named(self.choice[stage])
+    def states_at(self, positions: Integers) -> Labels:
+        return np.array([self.states[at] for at in positions.tolist()], object)
 
-    def as_options(self) -> dict[str, Any]:
-        """The policy as the option `policy` or `policy_by_stage` of `evaluate` and `simulate`."""
-        keys = list(map(str, self.states))
-        maps: list[dict[str, Any]] = []
-        for stage, length in zip(*runs(self.choice), strict=True):
-            maps += [dict(zip(keys, self.at(stage).tolist(), strict=True))] * int(length)
-        return {"policy_by_stage": maps} if self.horizon else {"policy": maps[0]}
-
-    def _named(self, choice: NDArray[Any]) -> Labels:
-        actions: Labels = self._labels.take(choice)
+    def actions_at(self, positions: NDArray[Any]) -> Labels:
+        actions: Labels = self._labels.take(positions)
         return actions
 
-    def _find(self, states: list[Any]) -> NDArray[np.intp]:
+    def _as_option(self, stage: int) -> dict[str, Any]:
+        choices: list[Any] = self.at(stage).tolist()
+        if self.mixtures:
+            first, stop = self.mixtures.slot.searchsorted([stage * len(choices), (stage + 1) * len(choices)])
+            for slot, action, chance in zip(*(column[first:stop].tolist() for column in self.mixtures), strict=True):
+                known = choices[state := slot % len(choices)]
+                choices[state] = (known if isinstance(known, dict) else {}) | {self.actions[action]: chance}
+        return dict(zip(map(str, self.states), choices, strict=True))
+
+    def find(self, states: list[Any]) -> Integers:
         position = self._position
         # To a dict, true and 1.0 are both the state 1.
         if self._is_all_text or set(map(type, states)) <= {int, str}:
             with suppress(KeyError, TypeError):
-                return np.fromiter(map(position.__getitem__, states), np.intp, len(states))
+                return np.fromiter(map(position.__getitem__, states), np.int64, len(states))
         keys, faults = map(_label, states), Faults()
-        found = np.array([position.get(key if key in position else _respelled(key), -1) for key in keys], np.intp)
+        found = np.array([position.get(key if key in position else _respelled(key), -1) for key in keys], np.int64)
         faults.add_where(found < 0, lambda at: Fault(("states", at), self._unknown(states[at])))
         faults.raise_any()
         return found
@@ -79,12 +79,6 @@ class TablePolicy:
     @cached_property
     def _labels(self) -> Labels:
         return np.array(self.actions, object)
-
-
-def runs(rows: NDArray[Any]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-    """The first row and the length of each run of equal rows."""
-    firsts = np.flatnonzero(np.append(True, (rows[1:] != rows[:-1]).any(1)))
-    return firsts, np.diff(firsts, append=len(rows))
 
 
 def _label(state: Any) -> Label | None:

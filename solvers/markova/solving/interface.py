@@ -12,7 +12,7 @@ from markova.planning.measures.averaged import with_means
 from markova.planning.planner import plan_within
 from markova.planning.rules import Describable
 from markova.planning.widening import plan_template
-from markova.policies import Policy
+from markova.policies import ListedPolicy, Policy
 from markova.signatures import takes_options, takes_policy_and_options
 from markova.solving.declared import plan_declared
 from markova.solving.formulas import for_declared, for_table
@@ -29,9 +29,10 @@ def solve(model: Model | Declared, **options: Any) -> Solution:
 
 
 @takes_policy_and_options(EvaluateOptions)
-def evaluate(model: Model | Declared, policy: Policy | None = None, **options: Any) -> Solution:
+def evaluate(model: Model | Declared, policy: Policy | ListedPolicy | None = None, **options: Any) -> Solution:
     """A policy's values, and NaN where it can reach a choice of None."""
-    given = EvaluateOptions.model_validate(options | {"policy": policy})
+    written = policy.as_options() if isinstance(policy, ListedPolicy) else {"policy": policy}
+    given = EvaluateOptions.model_validate(options | written)
     return at_states(plan(model, given), given.at)
 
 

@@ -3,11 +3,15 @@
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from markova import Declared, LearnResult, Log, Model, Records
 from markova.learning import Diverged, Resumable, start
 from markova.learning.logs import LogResult
-from markova.policies import SpacePolicy
+from markova.policies import policy_of
+from markova.policies.results import distinct, from_rows
 from markova.simulators import System
+from markova.solving.action_values import QTable
 from markova_service import json
 from markova_service.errors import ServiceError, check_limit, located, pointer
 from markova_service.jobs.attempt import Attempt
@@ -15,7 +19,7 @@ from markova_service.jobs.kinds.kind import JobKind, conclude, model_to_keep
 from markova_service.jobs.spreading import ShouldStop, Work, spread
 from markova_service.pipeline import uploads
 from markova_service.pipeline.logs import log_of
-from markova_service.pipeline.policies import Answer, listed_policy, with_named_policy
+from markova_service.pipeline.policies import Answer, with_named_policy
 from markova_service.pipeline.uploads import ParsedRequest, Upload
 from markova_service.reports import summarise_learning
 from markova_service.results import JSON, ignored, lists, tables
@@ -60,7 +64,11 @@ def _with_policy_apart(job: JobSpec) -> JobSpec:
     if not (isinstance(policy := options.get("policy"), dict) and isinstance(policy.get("state"), Records)):
         return job
     request = job.request | {"options": options | {"policy": None}, "has_policy": True}
-    attached = policy_format.encode(SpacePolicy.of(policy["state"], policy["action"]))
+    states, slots = distinct(policy["state"])
+    chances = np.asarray(policy.get("probability", np.ones(len(slots))))
+    attached = policy_format.encode(
+        from_rows(Records.of(states.space, states.positions), slots, policy["action"], chances, None)
+    )
     return replace(job, request=request, attachments={**job.attachments, "policy": attached})
 
 
@@ -108,7 +116,7 @@ def run(attempt: Attempt) -> None:
     if request.get("has_policy"):
         request["options"] |= policy_format.export(policy_format.decode(attempt.attachment("policy"))[0])
     try:
-        learning = start(_problem(attempt, request), request["options"])
+        learning = start(problem := _problem(attempt, request), request["options"])
         spread(attempt, _Runs(learning))
         result = learning.result()
     except Diverged as error:
@@ -122,7 +130,7 @@ def run(attempt: Attempt) -> None:
     answer, estimated = replace(result, config=config, learned_policy=None), None
     if isinstance(answer, LogResult) and answer.estimated_model:
         estimated, answer.estimated_model = encode_model(answer.estimated_model), None
-    draft = _draft(result, names["save_as"]) if "save_as" in names else None
+    draft = _draft(result, names["save_as"], problem.minimise) if "save_as" in names else None
     unread, report_data = request.get("ignored_columns", ()), summarise_learning(result, learning, config)
     report_data.warnings += ignored.as_sentences(unread)
     written = ignored.in_json(json.write(lists.for_json(answer, takes_at=False), attempt.store.settings), unread)
@@ -137,16 +145,16 @@ def _problem(attempt: Attempt, request: dict[str, Any]) -> Model | Declared | Sy
     return system or attempt.model()
 
 
-def _draft(result: LearnResult, name: str) -> PolicyDraft | None:
+def _draft(result: LearnResult, name: str, minimise: bool) -> PolicyDraft | None:
     if result.states is not None and result.policy is not None:
-        policy: StoredPolicy = listed_policy(result.states, result.policy)
+        policy: StoredPolicy = policy_of(result)
     elif result.learned_policy is not None:
         policy = result.learned_policy
     else:
         return None
     discount = result.config["discount"]
     origin = {"method": result.method, "criterion": "discounted" if discount < 1 else "total", "discount": discount}
-    return PolicyDraft.of(name, policy, **origin)
+    return PolicyDraft.of(name, policy, QTable.of(result, minimise) if result.q_values else None, **origin)
 
 
 LEARN = JobKind("learn", accept, run)

@@ -11,8 +11,8 @@ from markova.model import Model, Spaces, from_table
 from markova.model.combinations import written_columns
 from markova.model.labels import find
 from markova.model.mappings import find_pairs
-from markova.options import is_columns
 from markova.policies import Policy, policy_probabilities
+from markova.policy_columns import is_columns
 from markova.types import Floats, Integers, Labels
 
 

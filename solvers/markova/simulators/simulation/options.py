@@ -2,10 +2,11 @@
 
 from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from markova.errors import Faults, Path
 from markova.options import CheckedOptions, PolicyOption, RuleOption, ValuesOrFormulaOption
+from markova.policy_columns import split_stages
 from markova.simulators.catalogue import Probability
 
 NEEDS_POLICY = "Give the policy to simulate, as one of policy, policy_rule and policy_by_stage."
@@ -13,8 +14,8 @@ NEEDS_POLICY = "Give the policy to simulate, as one of policy, policy_rule and p
 
 class SimulateOptions(CheckedOptions):
     policy: PolicyOption | None = None
-    """`uniform`, or a map from state to an action or to a map of action probabilities. For a declared model, the
-    columns `state`, `action` and perhaps `probability` in place of the map."""
+    """`uniform`, or a map from state to an action or to a map of action probabilities, or columns such as a result's
+    `policy_probabilities`. Where states have variables, `uniform` or columns."""
     policy_rule: RuleOption | None = None
     """In place of `policy`: each action variable as a formula of the state. For a table or a template, `action` as a
     formula of `state`."""
@@ -39,6 +40,8 @@ class SimulateOptions(CheckedOptions):
     """The most rows in `steps`."""
     max_seconds: float | None = Field(default=None, gt=0)
     """Stops after about this long, with the episodes that are complete."""
+
+    _split_stages = model_validator(mode="before")(split_stages)
 
     @property
     def stages(self) -> int:

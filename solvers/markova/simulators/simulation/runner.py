@@ -17,7 +17,7 @@ from markova.planning.measures.averaged import Averaging, periods
 from markova.planning.operators.dynamics import under_policy
 from markova.planning.partial_policies import refuse_reached
 from markova.planning.widening import fitted
-from markova.policies import Policy, SpacePolicy
+from markova.policies import ListedPolicy, Policy
 from markova.signatures import takes_policy_and_options
 from markova.simulators.declared.system import DeclaredSystem
 from markova.simulators.environment import default_episode_steps
@@ -61,12 +61,13 @@ Factory = Callable[[int], Players]
 
 @takes_policy_and_options(SimulateOptions)
 def simulate(
-    problem: Model | Declared | System, policy: Policy | SpacePolicy | PointPolicy | None = None, **options: Any
+    problem: Model | Declared | System, policy: Policy | ListedPolicy | PointPolicy | None = None, **options: Any
 ) -> Simulation:
     """The returns of a policy over sampled episodes."""
     if isinstance(policy, PointPolicy):
-        return run(problem, SimulateOptions(**options), policy)
-    given = policy.as_options() if isinstance(policy, SpacePolicy) else {"policy": policy}
+        horizon = {"horizon": stages} if (stages := getattr(policy, "horizon", None)) else {}
+        return run(problem, SimulateOptions.model_validate(horizon | options), policy)
+    given = policy.as_options() if isinstance(policy, ListedPolicy) else {"policy": policy}
     return run(problem, SimulateOptions.model_validate(options | given))
 
 
