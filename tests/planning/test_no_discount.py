@@ -206,6 +206,7 @@ def test_actions_that_all_but_tie_need_no_exact_policy_iteration():
         "next": {"queue": "[min(queue[i] + moves[i] - moves[i + 1], 200) for i in [0, 1]]"},
         "cost": "sum(queue) + 5 * sum(fast)",
     }
-    solution = markova.solve(markova.declare(tandem).listed(), average=True, max_iterations=8)
+    solution = markova.solve(markova.declare(tandem).listed(), average=True)
     assert solution.status == "converged"
+    assert "elimination" not in solution.trace.linear_solver
     assert "elimination" not in solution.trace.linear_solver

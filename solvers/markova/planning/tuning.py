@@ -17,6 +17,8 @@ class Tuning:
     """The entries in one such call, after which the run can be stopped."""
     short_row: int = 4
     """Rows of this many entries on average are not worth skipping, and go to the preconditioner at once."""
+    wide_row: int = 16
+    """From this many on average, a row whose successors are consecutive is read as a dense vector."""
 
     # Policy evaluation
 
@@ -36,6 +38,12 @@ class Tuning:
     """The share of a residual below which one run of BiCGSTAB cannot take it."""
     preconditioner_sweeps: int = 12
     """Building the preconditioner takes about as long as this many sweeps."""
+    aggregation_from: int = 50_000
+    """With this many states, a slow preconditioner gets a coarse correction."""
+    iterations_before_aggregation: int = 70
+    """It is slow if this many iterations make no real progress, and the correction is judged likewise."""
+    least_coarsening: float = 5
+    """Aggregates are of no use unless they have this many times fewer entries than the chain."""
     lu_sweeps: int = 100
     """And a sparse LU as long as this many."""
     wavefront_from: int = 12
@@ -72,6 +80,12 @@ class Tuning:
     """A guess at the steps until an episode ends, which is the ratio of the error bound to the residual."""
     first_leak: float = 1e-7
     """Gains are first sought under a discount of 1 less this."""
+    widest_leak: float = 1e-3
+    """Relative values are first corrected under a discount of 1 less this."""
+    leak_fall: float = 3
+    """That leak shrinks by this factor with each policy."""
+    idle_policies: int = 30
+    """Relative values are given up after this many policies in a row have failed to halve the residual."""
     relative_sweeps_from: int = 2**22
     """Without listed rows, gains are first sought by plain sweeps if there are this many states, to save memory."""
     tie_rounds: int = 20

@@ -26,6 +26,20 @@ def certify_constant(backup: Backup, ends: bool) -> Answer:
     return Answer(values, backup.choice, error, loss, abs(gain), h, h, unverified=True)
 
 
+def certify_greedy(dynamics: Dynamics, backup: Backup, tolerance: float) -> tuple[Answer, bool]:
+    """As `certify_constant` by a plain pass over the pairs, and whether any ties with its state's greedy one."""
+    least, most = advantages(dynamics, 1.0, backup.before)
+    low, high = float(least.take(backup.choice).min()), float(most.max())
+    plain = backup._replace(lowest_change=low, highest_change=high, noise=0.0, shortfall=0.0)
+    has_ties = np.count_nonzero(most >= low - tie_window(high - low, tolerance)) > dynamics.n_states
+    return certify_constant(plain, ends=False), bool(has_ties)
+
+
+def tie_window(width: float, tolerance: float) -> float:
+    """Advantages count as tied within this, given the width of the bounds on the gain."""
+    return min(1000 * width, tolerance / 10)
+
+
 def excess(dynamics: Dynamics, gain: Floats, component: Integers, upper: Terms, potential: Terms) -> float:
     """The most by which any policy's gain exceeds `gain`. `component` is claimed to hold every recurrent class."""
     inner = inner_pairs(dynamics, component, np.ones(len(gain), bool))

@@ -38,6 +38,7 @@ class LongRun:
         self.reward, self._moves = chain.reward, chain.matrix()
         self._label = recurrent_classes(self._moves)
         self.recurrent = self._label != NONE
+        self.n_classes = int(self._label.max()) + 1
         self._elimination: Elimination | None = None
         self._references: Integers | None = None
 

@@ -1,6 +1,7 @@
 """The long-run reward per step, on periodic and multichain models too.
 
-In the long run the process stays in one end component. So first each component's own best gain is found, then the
+Most models have one gain and no ties, and need no graph. In the others, the process stays in one end component in the
+long run. So first each component's own best gain is found, then the
 best component to end up in, and last, among the policies that do as well, the one with the highest bias.
 """
 
@@ -16,7 +17,7 @@ from markova.planning.certificates import total
 from markova.planning.certificates.graph import is_policy
 from markova.planning.certificates.total import Enclosure
 from markova.planning.chains.long_run import ACCURACY, LongRun
-from markova.planning.criteria import constant_gain
+from markova.planning.criteria import constant_gain, unichain
 from markova.planning.criteria.criterion import Criterion
 from markova.planning.criteria.grading import graded, reference_budget
 from markova.planning.methods.method import PlanningMethod, Task
@@ -43,7 +44,11 @@ class Destination(NamedTuple):
 def solve(task: Task, method: PlanningMethod) -> Answer:
     def best(budget: Budget) -> Answer:
         operator = task.operator
-        return optimum(operator.rows, budget) if operator.rows else constant_gain.optimum(operator, budget, task.values)
+        return (
+            optimum(operator.rows, budget, task.values)
+            if operator.rows
+            else constant_gain.optimum(operator, budget, task.values)
+        )
 
     if backups := method.backups["average"]:
         reference = best(reference_budget(task.budget))
@@ -53,10 +58,22 @@ def solve(task: Task, method: PlanningMethod) -> Answer:
     return answer
 
 
-def optimum(dynamics: Dynamics, budget: Budget) -> Answer:
-    graph = TransitionGraph(dynamics)
-    components = end_components(graph, np.ones(len(dynamics.row), bool), budget.interrupted)
-    for gains in ComponentGains(graph, dynamics.reward, components, budget).bounds(budget.tolerance):
+def optimum(dynamics: Dynamics, budget: Budget, guess: Floats | None = None) -> Answer:
+    """`guess` is at the bias."""
+    found = None if dynamics.terminal.any() else unichain.optimum(dynamics, budget, guess)
+    if found and (not found.unverified or budget.exhausted()):
+        return found
+    graph, everything = TransitionGraph(dynamics), np.ones(len(dynamics.row), bool)
+    if found and budget.accepts(found):  # where all states have one gain, the whole model serves as a component
+        return _by_components(
+            graph, Components(np.zeros(dynamics.n_states, np.int64), everything, 1), budget, found.bias
+        )
+    return _by_components(graph, end_components(graph, everything, budget.interrupted), budget, None)
+
+
+def _by_components(graph: TransitionGraph, components: Components, budget: Budget, guess: Floats | None) -> Answer:
+    dynamics = graph.dynamics
+    for gains in ComponentGains(graph, dynamics.reward, components, budget).bounds(budget.tolerance, guess):
         budget.count(gains.width / 2)
         if budget.exhausted():
             break
@@ -84,14 +101,14 @@ def optimum(dynamics: Dynamics, budget: Budget) -> Answer:
     change, window = gain_changes(dynamics, gain, doubt + min(best.error, budget.tolerance(size)))
     conserving, unverified = change + window >= 0, None
     if len(gains.potential.lower) == 1 and not budget.interrupted():
-        tie = min(1000 * gains.width, budget.tolerance(size) / 10)
+        tie = certificate.tie_window(gains.width, budget.tolerance(size))
         loops = best_loops(graph, gains, tie, budget.interrupted)
         loops = loops.only(
             graph, loops.members & (np.append(own_gain, 0)[components.of_state] >= gain - 2 * best.error)
         )
         # With one loop that every state can reach, h is already the bias but for a constant.
-        unichain = loops.number == 1 and components.number == 1 and components.members.all()
-        allowed = gains.shortfall <= tie if unichain else conserving | components.inside
+        one_loop = loops.number == 1 and components.number == 1 and components.members.all()
+        allowed = gains.shortfall <= tie if one_loop else conserving | components.inside
         bias, choice, offsets = _best_bias(graph, allowed, loops, gain, gains.potential.lower[0], budget)
         if is_policy(dynamics, choice):
             long_run = LongRun(followed := dynamics.following(choice), budget)

@@ -10,8 +10,10 @@ import numpy as np
 
 from markova.compiled import kernel
 from markova.planning.budget import Budget
+from markova.planning.linear.aggregation import TwoLevel, aggregates
+from markova.planning.linear.deflation import deflate
 from markova.planning.linear.direct import solve_directly
-from markova.planning.linear.factors import backward, factorise, forward, precondition
+from markova.planning.linear.factors import Factors, backward, factorise, forward, precondition
 from markova.planning.linear.krylov import bicgstab
 from markova.planning.linear.order import flow_order, in_waves
 from markova.planning.operators.chain import Chain, Listable
@@ -41,9 +43,11 @@ class Evaluator:
     """Takes up each linear solver once the one before has proved too slow, and keeps it for the next policy."""
 
     def __init__(self, discount: float, budget: Budget, terminal: Flags | None = None) -> None:
-        self._discount, self._budget, self._terminal = discount, budget, terminal
+        self.discount, self._budget = discount, budget
+        self._deflates = terminal is not None and not terminal.any()
         self._solver: LinearSolver = "sweeps"
         self._work, self._iterations, self._lu_turn, self._lu_left = 0, 0, 1, inf
+        self._aggregates: bool | None = None  # whether a coarse correction helps, once one has been needed
 
     def __call__(self, policy: PolicyOperator, values: Floats, target: float, may_stop: bool = False) -> Evaluation:
         """Values whose residual has a span of `target` or less, but for a common part, if rounding and time allow."""
@@ -79,7 +83,7 @@ class Evaluator:
 
     def _candidate(self, policy: PolicyOperator, values: Floats) -> _Candidate:
         self._work += policy.size
-        return _Candidate(values, *policy.sweep(self._discount, values))
+        return _Candidate(values, *policy.sweep(self.discount, values))
 
     def _sweep(self, policy: PolicyOperator, best: _Candidate, target: float) -> tuple[_Candidate, bool]:
         """Like the other solvers, it returns its best values and whether the next should take over."""
@@ -96,27 +100,56 @@ class Evaluator:
         is_listed = isinstance(policy, Chain)
         if is_listed and policy.size <= TUNING.short_row * len(best.values):
             return best, True
-        deflates = not (is_listed or self._terminal is None or self._terminal.any())
-        multiply = partial(_multiply, policy.unrewarded(), self._discount, deflates)
-        most = TUNING.plain_krylov_iterations
-        if not is_listed:
-            most = TUNING.iterations_before_listing if isinstance(policy, Listable) else TUNING.most_krylov_iterations
-        return self._iterate(policy, best, target, multiply, _residual(best), lambda x: x, most)
+        multiply = partial(_multiply, policy.unrewarded(), self.discount)
+        most = TUNING.iterations_before_listing if isinstance(policy, Listable) else TUNING.most_krylov_iterations
+        most = TUNING.plain_krylov_iterations if is_listed else most
+        return self._iterate(policy, best, target, multiply, _same, _same, most, is_on_trial=is_listed)
 
     def _iterate_preconditioned(
         self, chain: Chain, order: Indices, best: _Candidate, target: float
     ) -> tuple[_Candidate, bool]:
         self._work += TUNING.preconditioner_sweeps * chain.size
         order = in_waves(chain, order) if self._iterations > TUNING.wavefront_from else order
-        factors = factorise(chain, self._discount, order)
-        multiply, back = partial(precondition, factors, np.empty(len(order))), partial(backward, factors)
+        factors = factorise(chain, self.discount, order)
         # It may take about as long as LU would.
         most = min(2 * (TUNING.plain_krylov_iterations + factors.front), TUNING.most_krylov_iterations)
-        best, failed = self._iterate(chain, best, target, multiply, forward(factors, _residual(best)), back, most)
+        multiply = partial(precondition, factors, np.empty(len(order)))
+        system = multiply, partial(forward, factors), partial(backward, factors)
+        if (
+            self._aggregates is not False
+            and len(order) >= TUNING.aggregation_from
+            and factors.front <= TUNING.widest_front
+        ):
+            before, is_due = best.span, True
+            if self._aggregates is None:
+                best, is_due = self._iterate(chain, best, target, *system, TUNING.iterations_before_aggregation)
+            if is_due and best.span > TUNING.real_progress * before:
+                best, is_due = self._iterate_on_two_levels(chain, factors, best, target)
+                self._aggregates = not is_due or best.span < TUNING.real_progress * before
+            if not is_due:
+                return best, False
+        best, failed = self._iterate(chain, best, target, *system, most)
         if failed := failed and factors.front <= TUNING.widest_front:
             # One hard policy does not make the next hard, so LU gets a turn, which doubles each time.
             self._lu_left, self._lu_turn = self._lu_turn, 2 * self._lu_turn
         return best, failed
+
+    def _iterate_on_two_levels(
+        self, chain: Chain, factors: Factors, best: _Candidate, target: float
+    ) -> tuple[_Candidate, bool]:
+        node, coarse = aggregates(chain, factors.order)
+        if coarse.size > chain.size / TUNING.least_coarsening:
+            return best, True
+        try:
+            inverse = TwoLevel(chain, self.discount, factors, node, coarse)
+        except RuntimeError:  # singular to working precision
+            return best, True
+        unrewarded = chain.unrewarded()
+
+        def multiply(x: Floats, out: Floats) -> None:
+            _multiply(unrewarded, self.discount, inverse(x), out)
+
+        return self._iterate(chain, best, target, multiply, _same, inverse, TUNING.iterations_before_aggregation)
 
     def _iterate(
         self,
@@ -124,43 +157,62 @@ class Evaluator:
         start: _Candidate,
         target: float,
         multiply: Multiply,
-        b: Floats,
+        right_side: Callable[[Floats], Floats],
         correction: Callable[[Floats], Floats],
         most: int,
+        is_on_trial: bool = False,
     ) -> tuple[_Candidate, bool]:
-        """Solves multiply(x) = b. Its residual only hints at the true one, which is checked once it looks done."""
+        """Solves multiply(x) = right_side(residual), whose own residual only hints at the true one.
+
+        A solver on trial ends as soon as its rate shows that `most` iterations would be far too few.
+        """
+        b = right_side(_residual(start))
+        if self._deflates:
+            constant = right_side(np.ones(len(b)))
+            constant /= np.sqrt(np.square(constant).sum())
+            multiply = partial(_deflated, multiply, constant)
+            deflate(b, constant)
         best, size, x, floor = start, float(abs(b).max()), np.zeros(len(b)), TUNING.krylov_floor
         if not 0 < size < inf:
             return best, True
         due = target / start.span / 2
         for iteration, left in enumerate(bicgstab(multiply, b / size, x), start=1):
             self._work, self._iterations = self._work + 2 * policy.size, iteration
-            if left <= max(due, floor) or iteration == most or self._budget.interrupted():
+            is_hopeless = is_on_trial and iteration >= most / 4 and min(left, 1) ** (1.5 * most / iteration) > due
+            is_last = iteration == most or is_hopeless
+            if left <= max(due, floor) or is_last or self._budget.interrupted():
                 latest = self._candidate(policy, centred(start.values + correction(x * size)))
                 best = latest if latest.span < best.span and np.isfinite(latest.after.sum()) else best
                 if best.span <= target or self._budget.interrupted():
                     return best, False
-                if left <= floor or iteration == most:
-                    return best, iteration == most or best is start
+                if left <= floor or is_last:
+                    return best, is_last or best is start
                 due = left * min(target / latest.span, 0.5) / 2
         return best, True
 
     def _decompose(self, chain: Chain, best: _Candidate) -> Floats:
         self._work, self._lu_left = self._work + TUNING.lu_sweeps * chain.size, self._lu_left - 1
         self._solver = "lu" if self._lu_left else "preconditioned_bicgstab"
-        correction = solve_directly(chain, self._discount, _residual(best))
+        correction = solve_directly(chain, self.discount, _residual(best))
         return centred(best.values + correction) if isfinite(np.add.reduce(correction)) else best.after
+
+
+def _same(vector: Floats) -> Floats:
+    return vector
 
 
 def _residual(candidate: _Candidate) -> Floats:
     return centred(candidate.after - candidate.values)
 
 
-def _multiply(unrewarded: PolicyOperator, discount: float, deflates: bool, x: Floats, out: Floats) -> None:
-    """(I − γP)x. If no state is terminal, a common part is free, and its eigenvalue of 1 − γ can be moved to 1."""
+def _multiply(unrewarded: PolicyOperator, discount: float, x: Floats, out: Floats) -> None:
+    """(I − γP)x."""
     np.subtract(x, unrewarded.sweep(discount, x)[0], out=out)
-    if deflates:
-        out += discount * x.mean()
+
+
+def _deflated(multiply: Multiply, constant: Floats, x: Floats, out: Floats) -> None:
+    multiply(x, out)
+    deflate(out, constant)
 
 
 def centred(values: Floats) -> Floats:

@@ -75,7 +75,7 @@ def _advantages(
     least: Floats,
     most: Floats,
 ) -> None:
-    for state in range(start, stop):
+    for state in range(max(start, 0), stop):
         here = values[state]
         decay = (1 - discount) * here
         for pair in range(dynamics.first_pair[state], dynamics.first_pair[state + 1]):

@@ -8,7 +8,7 @@ from scipy import sparse
 from markova.compiled import kernel, to_int
 from markova.planning.operators.dynamics import NONE, Dynamics
 from markova.planning.operators.interface import PolicyOperator
-from markova.planning.operators.rows import AHEAD, dot, fetch_row
+from markova.planning.operators.rows import AHEAD, fetch_row, row_product
 from markova.threads import in_parallel
 from markova.types import Floats, Indices, Integers
 
@@ -23,6 +23,7 @@ class Chain(NamedTuple):
     first: Indices
     successor: Indices
     probability: Floats
+    ascending: bool = False  # as in `Dynamics`
 
     @property
     def size(self) -> int:
@@ -71,7 +72,7 @@ def compiled_chain_of(dynamics: Dynamics, choice: Integers) -> Chain:
 
 @kernel(inline=True)
 def row_times(chain: Chain, state: int, values: Floats) -> float:
-    return dot(chain.successor, chain.probability, chain.first[state], chain.first[state + 1], values)
+    return row_product(chain, chain.first[state], chain.first[state + 1], values)
 
 
 @kernel(inline=True)
@@ -95,12 +96,12 @@ def _allocate(dynamics: Dynamics, choice: Integers) -> tuple[Chain, Integers]:
     for state in range(n):
         size += 0 if choice[state] == NONE else _size(dynamics, choice[state])
         first[state + 1] = size
-    return Chain(np.zeros(n), first, np.empty(size, np.uint32), np.empty(size)), np.full(n, NONE)
+    return Chain(np.zeros(n), first, np.empty(size, np.uint32), np.empty(size), dynamics.ascending), np.full(n, NONE)
 
 
 @kernel()
 def _copy_rows(start: int, stop: int, dynamics: Dynamics, choice: Integers, held: Integers, chain: Chain) -> None:
-    for state in range(start, stop):
+    for state in range(max(start, 0), stop):
         if choice[state] != held[state]:
             fetch_row(dynamics, max(choice[min(state + AHEAD, stop - 1)], 0))
             chain.reward[state] = dynamics.reward[choice[state]]
@@ -113,7 +114,7 @@ def _copy_rows(start: int, stop: int, dynamics: Dynamics, choice: Integers, held
 @kernel()
 def _sweep(start: int, stop: int, chain: Chain, discount: float, values: Floats, after: Floats) -> tuple[float, float]:
     fall = gain = -np.inf
-    for state in range(start, stop):
+    for state in range(max(start, 0), stop):
         after[state] = chain.reward[state] + discount * row_times(chain, state, values)
         fall, gain = max(fall, values[state] - after[state]), max(gain, after[state] - values[state])
     return fall, gain

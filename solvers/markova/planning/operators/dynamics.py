@@ -34,6 +34,7 @@ class Dynamics(NamedTuple):
     rounding: float
     slack: float
     shared: bool = False  # whether any row serves several pairs
+    ascending: bool = False  # whether rows are wide, and every row's successors ascend strictly
 
     @property
     def n_states(self) -> int:
@@ -95,14 +96,16 @@ def dynamics_of(model: Model) -> Dynamics:
     row = np.arange(model.n_pairs, dtype=np.uint32)
     first = model.first_outcome
     allowances = _rounding(first) + model.rounding, model.reward_slack
-    return Dynamics(first_pair, model.mean_reward, row, first, successor, model.probability, *allowances)
+    dynamics = Dynamics(first_pair, model.mean_reward, row, first, successor, model.probability, *allowances)
+    return dynamics._replace(ascending=_is_ascending(first, successor))
 
 
 def sharing_rows(
     first_pair: Indices, reward: Floats, row: Indices, first_entry: Indices, successor: Indices, probability: Floats
 ) -> Dynamics:
     """For a model that knows which of its pairs have the same row."""
-    return Dynamics(first_pair, reward, row, first_entry, successor, probability, _rounding(first_entry), 0.0, True)
+    dynamics = Dynamics(first_pair, reward, row, first_entry, successor, probability, _rounding(first_entry), 0.0)
+    return dynamics._replace(shared=True, ascending=_is_ascending(first_entry, successor))
 
 
 def from_matrix(moves: sparse.csr_array) -> Dynamics:
@@ -166,6 +169,7 @@ def ending_by_chance(dynamics: Dynamics, chance: float) -> Dynamics:
         successor=np.insert(dynamics.successor, ends, dynamics.n_states),
         probability=np.insert((1 - chance) * dynamics.probability, ends, chance),
         rounding=dynamics.rounding + 2 * EPSILON,
+        ascending=False,
     )
 
 
@@ -183,7 +187,8 @@ def renumbered(dynamics: Dynamics, pairs: Integers, first_pair: Indices, node: I
     rows, row = dynamics.row.take(pairs), np.arange(len(pairs), dtype=np.uint32)
     if dynamics.shared:
         rows, row = np.arange(len(dynamics.first_entry) - 1, dtype=np.uint32), rows
-    return Dynamics(first_pair, dynamics.reward.take(pairs), row, *copy_rows(dynamics, rows, node), *dynamics[-3:])
+    kept = dynamics.rounding, dynamics.slack, dynamics.shared
+    return Dynamics(first_pair, dynamics.reward.take(pairs), row, *copy_rows(dynamics, rows, node), *kept)
 
 
 @kernel(allocates=True)
@@ -215,6 +220,21 @@ def _copy_rows(
 def _rounding(first_entry: Indices) -> float:
     """A row of k entries costs kε/2 to sum and kε in its probabilities. The mean reward and the rest cost 12ε."""
     return (2 * _widest(first_entry) + 12) * EPSILON
+
+
+def _is_ascending(first: Indices, successor: Indices) -> bool:
+    return len(successor) >= TUNING.wide_row * (len(first) - 1) and all(in_parallel(_ascend, first, first, successor))
+
+
+@kernel()
+def _ascend(start: int, stop: int, first: Indices, successor: Indices) -> bool:
+    for row in range(start, stop):
+        entries, falls = successor[first[row] : first[row + 1]], False
+        for i in range(len(entries) - 1):
+            falls |= entries[i] >= entries[i + 1]
+        if falls:
+            return False
+    return True
 
 
 @kernel()

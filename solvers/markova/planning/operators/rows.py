@@ -1,5 +1,7 @@
 """Products of the transition rows with a vector of values."""
 
+from typing import Any
+
 import numpy as np
 
 from markova.compiled import kernel, prefetch, to_int
@@ -41,10 +43,21 @@ def dot(successor: Indices, probability: Floats, begin: int, end: int, values: F
     return total
 
 
+@kernel(reorders=True, inline=True)
+def row_product(rows: Any, begin: int, end: int, values: Floats) -> float:
+    """`dot` for the entries of a model or a chain. Consecutive successors, as in a band, need not be read."""
+    successor, probability = rows.successor, rows.probability
+    if rows.ascending and begin < end and successor[end - 1] - successor[begin] == end - 1 - begin:
+        total, band, chances = 0.0, values[successor[begin] :], probability[begin:end]
+        for i in range(len(chances)):
+            total += chances[i] * band[i]
+        return total
+    return dot(successor, probability, begin, end, values)
+
+
 @kernel(inline=True)
 def expectation(dynamics: Dynamics, row: int, values: Floats) -> float:
-    first = dynamics.first_entry
-    return dot(dynamics.successor, dynamics.probability, first[row], first[row + 1], values)
+    return row_product(dynamics, dynamics.first_entry[row], dynamics.first_entry[row + 1], values)
 
 
 @kernel(inline=True)
@@ -58,7 +71,7 @@ def fetch_row(dynamics: Dynamics, pair: int) -> None:
 
 @kernel()
 def fill_expectations(start: int, stop: int, dynamics: Dynamics, values: Floats, expected: Floats) -> None:
-    for row in range(start, stop):
+    for row in range(max(start, 0), stop):
         expected[row] = expectation(dynamics, row, values)
 
 

@@ -61,8 +61,8 @@ class SparseOperator(Operator):
             arguments = (discount, values, size, rise, favourite, self.policy(favourite), expected, contenders)
             in_parallel(_read_contenders, dynamics.first_pair, dynamics, *arguments, work=dynamics.size)
         after, choice = np.empty(len(values)), np.empty(len(values), np.int64)
-        given = (dynamics, discount, values, size, favourite, reads, expected)
-        parts = in_parallel(_maximise, dynamics.first_pair, *given, after, choice, work=dynamics.size if reads else 0)
+        given = (discount, values, size, favourite, expected, after, choice)
+        parts = in_parallel(_maximise, dynamics.first_pair, dynamics, reads, given, work=dynamics.size if reads else 0)
         self._last, self._favourite = values, choice
         maxima = parts[0] if len(parts) == 1 else tuple(map(max, *parts))
         return _backup(dynamics, values, size, after, choice, maxima)
@@ -76,7 +76,7 @@ def compiled_backup(dynamics: Dynamics, discount: float, values: Floats) -> Back
     if not reads:
         fill_expectations(to_int(0), len(expected), dynamics, values, expected)
     after, choice, size = np.empty(n), np.full(n, NONE), _compare(values, values)[1]
-    maxima = _maximise(to_int(0), n, dynamics, discount, values, size, choice, reads, expected, after, choice)
+    maxima = _maximise(to_int(0), n, dynamics, reads, (discount, values, size, choice, expected, after, choice))
     return _compiled_backup(dynamics, values, size, after, choice, maxima)
 
 
@@ -124,7 +124,7 @@ def _read_contenders(
     """Reads the rows of the last winners and of the pairs that might reach them. Raises the others' Pv by `rise`."""
     row, begin = dynamics.row, to_int(dynamics.first_pair[start])
     end = begin
-    for state in range(start, stop):
+    for state in range(max(start, 0), stop):
         winner, expects = favourite[state], 0.0
         if winner != NONE:
             expected[row[winner]] = expects = row_times(chain, state, values)
@@ -142,31 +142,39 @@ def _read_contenders(
 
 
 @kernel()
-def _maximise(
+def _maximise(start: int, stop: int, dynamics: Dynamics, reads: bool, given: Any) -> tuple[float, ...]:
+    """The same call twice, so that the compiler makes a loop with no branches for short rows that are all read."""
+    if reads and not dynamics.ascending:
+        return _maximise_over(start, stop, dynamics, True, *given)
+    return _maximise_over(start, stop, dynamics, reads, *given)
+
+
+@kernel(inline=True)
+def _maximise_over(
     start: int,
     stop: int,
     dynamics: Dynamics,
+    reads: bool,
     discount: float,
     values: Floats,
     size: float,
     favourite: Integers,
-    reads: bool,
     expected: Floats,
     after: Floats,
     choice: Integers,
 ) -> tuple[float, float, float, float, float]:
     """Returns the maxima of v − Tv, Tv − v, −Tv, Tv and the shortfall."""
-    if reads:
-        for pair in range(dynamics.first_pair[start], dynamics.first_pair[stop]):
-            expected[dynamics.row[pair]] = expectation(dynamics, dynamics.row[pair], values)
     fall = gain = depth = highest = -np.inf
     shortfall = 0.0
-    for state in range(start, stop):
+    for state in range(max(start, 0), stop):
         begin, end = dynamics.first_pair[state], dynamics.first_pair[state + 1]
-        few, chosen, chosen_q = end - begin <= FEW_ACTIONS, to_int(NONE), -np.inf
+        few, chosen, chosen_q = reads or end - begin <= FEW_ACTIONS, to_int(NONE), -np.inf
         best = -np.inf if few else _mark(dynamics, discount, size, favourite[state], expected)
         for pair in range(begin, end):
-            q = dynamics.reward[pair] + discount * expected[dynamics.row[pair]]
+            row = dynamics.row[pair]
+            if reads:
+                expected[row] = expectation(dynamics, row, values)
+            q = dynamics.reward[pair] + discount * expected[row]
             if few or q >= best:
                 beats = q - chosen_q > dynamics.rounding * (abs(q) + abs(dynamics.reward[pair])) + dynamics.slack
                 best, chosen_q = max(best, q), q if beats else chosen_q

@@ -130,10 +130,9 @@ def _advance(
     dynamics: Dynamics, stages: Stages, first: int, stop: int, values: Floats, bounds: RunningBounds
 ) -> tuple[Floats, RunningBounds]:
     """`dynamics` serves every stage, or holds the states of each of these in turn."""
-    n, (first_pair, reward, row, first_entry, successor, probability, rounding, slack, shared) = len(values), dynamics
+    n, first_pair = len(values), dynamics.first_pair
     for stage in range(stop - 1, first - 1, -1):
-        own = first_pair[(stage - first) * n % (len(first_pair) - 1) :][: n + 1]
-        one = Dynamics(own, reward, row, first_entry, successor, probability, rounding, slack, shared)
+        one = Dynamics(first_pair[(stage - first) * n % (len(first_pair) - 1) :][: n + 1], *dynamics[1:])
         backup = compiled_backup(one, stages.discount, values)
         values, bounds = backup.after, _enter(stages, stage, backup, bounds)
     return values, bounds

@@ -53,14 +53,15 @@ class ComponentGains:
         self._component = components.of_state[self._members]
         self._member, self._first_member = sort_by(self._component.astype(np.uint32), components.number)
 
-    def bounds(self, tolerance: Callable[[float], float]) -> Iterator[Gains]:
+    def bounds(self, tolerance: Callable[[float], float], guess: Floats | None = None) -> Iterator[Gains]:
         """Ever tighter bounds, until rounding allows no tighter. Elimination is tried if they exceed the tolerance.
 
         Each round corrects h by the values of the remaining advantages under a discount of nearly 1. That converges on
         periodic models too, and is as fast as the discounted search.
         """
         dynamics, component, sizes = self._dynamics, self._component, np.diff(self._first_member)
-        h, leak, last_width, best = np.zeros(len(component)), TUNING.first_leak, np.inf, None
+        h = np.zeros(len(component)) if guess is None else guess[self._members]
+        leak, last_width, best = TUNING.first_leak, np.inf, None
         while True:
             least, most = advantages(dynamics, 1.0, h)
             lowest, highest = maxima(dynamics, least), maxima(dynamics, most)

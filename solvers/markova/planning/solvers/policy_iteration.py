@@ -32,14 +32,14 @@ def policy_iteration(
     stalled, improve = Stall(TUNING.longest_idle), _GaussSeidel(operator)
     share, last_span, policy, last = TUNING.residual_share, inf, proper, Evaluation(values, True, 0, None)
     has_choices = rows is None or len(rows.row) > rows.n_states
-    partial_left = TUNING.partial_evaluations if has_choices and discount < 1 else 0
-    if rows is not None and rows.n_states <= TUNING.dense_states and discount < 1:
+    partial_left = TUNING.partial_evaluations if has_choices and evaluate.discount < 1 else 0
+    if rows is not None and rows.n_states <= TUNING.dense_states and evaluate.discount < 1:
         yield (backup := operator(values))
-        values = centred(iterate_exactly(rows, discount, backup.choice))
+        values = centred(iterate_exactly(rows, evaluate.discount, backup.choice))
     while True:
         yield (backup := operator(values))
         values, choice = backup.after, backup.choice
-        changed = 1.0 if policy is None else np.count_nonzero(choice != policy) / len(choice)
+        changed = float(has_choices) if policy is None else np.count_nonzero(choice != policy) / len(choice)
         lifetime = TUNING.blow_up if discount == 1 else 1 / (1 - discount)
         if stalled(backup.span, backup.noise, lifetime if changed or not last.is_complete else inf):
             return
@@ -53,7 +53,9 @@ def policy_iteration(
         # Rough values can make policies cycle, so each setback moves this towards exact policy iteration.
         share *= 1 if backup.span < last_span else TUNING.share_after_setback
         last_span, policy = backup.span, choice
-        target = max(min(share, changed) * backup.span, enough(backup) / 2, backup.noise / 32)
+        target = max(
+            min(share, changed if last.is_complete else 1) * backup.span, enough(backup) / 2, backup.noise / 32
+        )
         last = evaluate(followed, values, target, may_stop=partial_left > 0)
         values, partial_left = centred(last.values), partial_left - (not last.is_complete)
 

@@ -1,4 +1,4 @@
-"""Relative values: a potential h for which Th − h is the same in every state, found without listed transitions."""
+"""Relative values: a potential h for which Th − h is the same in every state, found with no graph analysis."""
 
 from collections.abc import Callable, Iterator
 from math import inf
@@ -7,12 +7,35 @@ from typing import NamedTuple
 import numpy as np
 
 from markova.planning.budget import Budget
-from markova.planning.linear.evaluation import centred
+from markova.planning.linear.evaluation import Evaluation, Evaluator, centred
 from markova.planning.operators.chain import Chain, Listable
 from markova.planning.operators.interface import Backup, Operator, PolicyOperator
 from markova.planning.solvers.search import search
 from markova.planning.tuning import TUNING
 from markova.types import Floats, Integers
+
+# Where gains differ, the span settles at their difference. So a policy that leaves it as it was counts as this many.
+STEADY = 5
+
+
+class RelativeEvaluator(Evaluator):
+    """Corrects h by the values of its advantages under a discount, which every policy has.
+
+    The discount rises towards 1 from one policy to the next: the first are poor, and their exact bias misleads.
+    """
+
+    def __init__(self, operator: Operator, budget: Budget) -> None:
+        super().__init__(1 - TUNING.first_leak, budget, operator.terminal)
+        self._leak = TUNING.widest_leak
+
+    def __call__(self, policy: PolicyOperator, values: Floats, target: float, may_stop: bool = False) -> Evaluation:
+        after, span = policy.sweep(1.0, values)
+        advantage, self.discount = centred(after - values), 1 - self._leak
+        # The discount itself leaves a residual, so it is no use to go far below that.
+        target = max(target, self._leak * span)
+        correction = super().__call__(with_reward(policy, advantage), advantage, target, may_stop)
+        self._leak = max(self._leak / TUNING.leak_fall, TUNING.first_leak / 1000)
+        return correction._replace(values=values + centred(correction.values))
 
 
 def relative_backups(
@@ -20,9 +43,7 @@ def relative_backups(
 ) -> Iterator[Backup]:
     """Undiscounted backups, until their span is `enough`, or stays up because of rounding or because gains differ.
 
-    Each round corrects h by the discounted search, under a discount of nearly 1, which converges on periodic models
-    too. A round ends once that discount is what keeps the span up. The search holds many vectors, so a very
-    large model gets relative value iteration first, for as long as that is quick.
+    The search holds many vectors, so a very large model gets relative value iteration first, while that is quick.
     """
     spans = [inf] * TUNING.trial_sweeps
     while len(values) >= TUNING.relative_sweeps_from:
@@ -33,39 +54,28 @@ def relative_backups(
         del backup
         if not spans[-1] < spans[0] / 10:
             break
-    least, leak = inf, TUNING.first_leak
-    while leak:
-        correction, before = _Correction(operator, values, 1 - leak), least
-        for leaking in search(correction, budget, np.zeros(len(values)), lambda _: enough(correction.latest)):  # noqa: B023
-            yield (backup := correction.latest)
-            if backup.span <= max(enough(backup), backup.noise):
-                return
-            if backup.span < least:
-                least, values = backup.span, backup.before
-            if leaking.span < backup.span / 4:
-                break
-        if not least < before / 2:  # a chain that mixes very slowly needs a smaller leak
-            leak = leak / 1000 if leak == TUNING.first_leak else 0.0
+    yield from relative_search(
+        operator, RelativeEvaluator(operator, budget), budget, values, enough, TUNING.longest_idle
+    )
 
 
-class _Correction(Operator):
-    """x ↦ T(h + γx) − h, which is the discounted operator of the model whose rewards are the advantages of h."""
-
-    latest: Backup  # of T
-
-    def __init__(self, operator: Operator, potential: Floats, discount: float) -> None:
-        self.discount, self.terminal, self.size = discount, operator.terminal, operator.size
-        self._operator, self._potential = operator, potential if potential.any() else None
-
-    def __call__(self, values: Floats) -> Backup:
-        h, corrected = self._potential, self.discount * values
-        backup = self.latest = self._operator(corrected if h is None else centred(corrected + h))
-        after = backup.after if h is None else backup.after - backup.before + corrected
-        return Backup.of(values, after, backup.choice, backup.noise, backup.shortfall)
-
-    def policy(self, choice: Integers) -> PolicyOperator:
-        policy, h = self._operator.policy(choice), self._potential
-        return policy if h is None else with_reward(policy, policy.sweep(1.0, h)[0] - h)
+def relative_search(
+    operator: Operator,
+    evaluate: RelativeEvaluator,
+    budget: Budget,
+    values: Floats,
+    enough: Callable[[Backup], float],
+    patience: int,
+) -> Iterator[Backup]:
+    """The search, until it is done or `patience` policies in a row have failed to halve the span."""
+    record, last, idle = inf, inf, 0
+    for backup in search(operator, budget, values, enough, evaluate=evaluate):
+        yield backup
+        idle, last = idle + (STEADY if abs(backup.span - last) < last / 100 else 1), backup.span
+        if backup.span < record / 2:
+            record, idle = backup.span, 0
+        if backup.span <= max(enough(backup), backup.noise) or idle > patience:
+            return
 
 
 class Following(Operator):
@@ -100,6 +110,6 @@ class _Rewarded(NamedTuple):
 
 
 def with_reward(policy: PolicyOperator, reward: Floats) -> PolicyOperator:
-    if isinstance(policy, Listable):
-        return policy.with_reward(reward)
-    return policy._replace(reward=reward) if isinstance(policy, Chain) else _Rewarded(policy.unrewarded(), reward)
+    if isinstance(policy, Chain):
+        return policy._replace(reward=reward)
+    return policy.with_reward(reward) if isinstance(policy, Listable) else _Rewarded(policy.unrewarded(), reward)

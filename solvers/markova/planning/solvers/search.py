@@ -16,14 +16,19 @@ from markova.types import Floats, Integers
 
 
 def search(
-    operator: Operator, budget: Budget, values: Floats, enough: Enough, proper: Integers | None = None
+    operator: Operator,
+    budget: Budget,
+    values: Floats,
+    enough: Enough,
+    proper: Integers | None = None,
+    evaluate: Evaluator | None = None,
 ) -> Iterator[Backup]:
     """Backups of ever better values, until rounding allows no better. The last is the best.
 
     A policy that takes astronomically long to end has values that are noise, from which inexact policy iteration may
     never recover. Then it starts again after value iteration, and if that fails too, exact policy iteration follows.
     """
-    evaluate = Evaluator(operator.discount, budget, operator.terminal)
+    evaluate = evaluate or Evaluator(operator.discount, budget, operator.terminal)
 
     def attempt(values: Floats) -> Iterator[Backup]:
         return _until_blown_up(policy_iteration(operator, evaluate, values, enough, proper))
