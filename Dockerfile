@@ -21,7 +21,8 @@ ENV PATH=/opt/markova/bin:$PATH MARKOVA_HOST=0.0.0.0 MARKOVA_DATA_DIR=/data MARK
 USER 10001
 VOLUME /data
 EXPOSE 8000
-HEALTHCHECK --interval=10s --timeout=5s --start-period=60s CMD ["python", "-c", "import http.client, os; \
-api = http.client.HTTPConnection('127.0.0.1', int(os.environ.get('MARKOVA_PORT') or 8000)); \
-api.request('GET', '/healthz'); assert api.getresponse().status == 200"]
+HEALTHCHECK --interval=10s --timeout=5s --start-period=60s CMD ["python", "-c", "import http.client, json, os; \
+port = os.environ.get('MARKOVA_PORT', ''); \
+api = http.client.HTTPConnection('127.0.0.1', int(port) if port.isdecimal() else 8000); \
+api.request('GET', '/healthz'); assert json.load(api.getresponse())['status'] == 'ok'"]
 CMD ["markova", "serve"]

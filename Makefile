@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: run test quick-test postgresql-test lint bench openapi image-test lock
+.PHONY: run test quick-test postgresql-test deployment-test lowest-test lint bench openapi image-test lock
 
 run: $(INSTALLED)
 	$(BIN)/markova serve
@@ -18,6 +18,14 @@ quick-test: $(INSTALLED)
 # The service's tests again, on a PostgreSQL that they start
 postgresql-test: $(INSTALLED)
 	$(BIN)/pytest -q --postgresql tests/service
+
+# The manifest's containers on PostgreSQL, a full disk, a read-only root, and installing with pip
+deployment-test: $(INSTALLED)
+	$(BIN)/pytest -q --postgresql tests/deployment
+
+# Tests that use every dependency, at the lowest version that pyproject.toml allows
+lowest-test: $(INSTALLED)
+	PYTHON=$(PYTHON) tests/deployment/lowest $(BIN)/uv
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check

@@ -23,9 +23,7 @@ services:
 
   worker:
     <<: *markova
-    command: [markova, worker, --job-workers, "1"]
-    healthcheck:
-      disable: true # it serves no HTTP, and replaces its own processes
+    command: [markova, worker, --job-workers, "1", --worker-port, "8000"] # for the image's health check
     deploy:
       replicas: 2
 

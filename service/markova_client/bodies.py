@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -90,11 +91,14 @@ def as_query(options: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _arrow(table: Any, known: set[str]) -> bytes | None:
-    """An Arrow stream of a data frame, or of a large table whose columns are known and each of one type."""
+    """An Arrow stream of a data frame, or of a large table whose columns are known and each of one type.
+
+    The client may be installed without pyarrow, and then sends these as JSON too.
+    """
     if isinstance(table, list) and len(table) >= BINARY_ROWS and all(isinstance(row, Mapping) for row in table):
         table = {name: [row.get(name) for row in table] for name in set().union(*table)}
     is_large = isinstance(table, Mapping) and table.keys() <= known and len(table.get("state", ())) >= BINARY_ROWS
-    if not (is_large or _is_frame(table)):
+    if not (is_large or _is_frame(table)) or not find_spec("pyarrow"):
         return None
     import pyarrow as pa  # slow to import, and not needed for small models
 

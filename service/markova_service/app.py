@@ -19,6 +19,7 @@ from markova_service.errors import ServiceError
 from markova_service.monitoring.log import RequestLog
 from markova_service.monitoring.metrics import Metrics
 from markova_service.monitoring.observer import Observer
+from markova_service.monitoring.worker_health import WorkerHealth
 from markova_service.routes import ROUTERS
 from markova_service.schemas.problems import Problem
 from markova_service.settings import Settings
@@ -27,11 +28,14 @@ from markova_service.storage.store import Store
 from markova_service.web import openapi
 from markova_service.web.handlers import HANDLERS
 from markova_service.web.load import Load, ReleaseBodies
+from markova_service.web.negotiation import VaryByAccept
 
 log = logging.getLogger(__name__)
 
 
-def create_app(settings: Settings, is_stopping: Callable[[], bool] = lambda: False) -> FastAPI:
+def create_app(
+    settings: Settings, is_stopping: Callable[[], bool] = lambda: False, workers: WorkerHealth | None = None
+) -> FastAPI:
     """The FastAPI application. Calls that wait for a job end early once `is_stopping()`."""
     package = metadata("markova")
     app = FastAPIOffline(
@@ -40,6 +44,7 @@ def create_app(settings: Settings, is_stopping: Callable[[], bool] = lambda: Fal
         version=package["Version"],
         lifespan=_lifespan,
         redoc_url=None,
+        redirect_slashes=False,  # the handler of a 404 does it
         static_url="/docs/assets",
         swagger_ui_parameters={"validatorUrl": None, "tryItOutEnabled": True},
         generate_unique_id_function=lambda route: route.name,
@@ -49,9 +54,11 @@ def create_app(settings: Settings, is_stopping: Callable[[], bool] = lambda: Fal
     app.state.settings, app.state.store, app.state.is_stopping = settings, Store(settings), is_stopping
     app.state.pool = Pool(settings)
     app.state.load = load = Load(settings)
-    app.state.metrics = metrics = Metrics(app.state.store.database, load)
+    app.state.workers = workers = workers or WorkerHealth()
+    app.state.metrics = metrics = Metrics(app.state.store, load, workers)
     app.state.requests = requests = RequestLog()
     # A request passes through these from last to first.
+    app.add_middleware(VaryByAccept)
     app.add_middleware(ReleaseBodies, load=load)
     app.add_middleware(Authentication, settings=settings)
     app.add_middleware(Observer, metrics=metrics, requests=requests if settings.log_requests else None)

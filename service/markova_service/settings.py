@@ -18,6 +18,7 @@ from pydantic import (
     field_validator,
     model_validator,
 )
+from pydantic_core import PydanticUseDefault
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 _KEY = re.compile(r"\s*([\w.@-]{1,100})\s*:\s*([!-~]+)\s*")
@@ -42,6 +43,10 @@ class Settings(BaseSettings):
     """The address to listen on."""
     port: int = Field(8000, ge=0, le=65535)
     """The port to listen on."""
+    worker_port: int | None = Field(None, ge=1, le=65535)
+    """The port on which `markova worker` answers /healthz, /readyz and /metrics. Without it, it listens on none."""
+    keep_alive_seconds: PositiveInt = 650
+    """How long an idle connection stays open. Keep it above the idle time of any load balancer in front."""
     api_keys: SecretStr = Field(SecretStr(""), exclude=True)
     """name:secret, separated by commas. Each name sees only its own data, and may have several secrets."""
     open_access: bool = False
@@ -121,7 +126,7 @@ class Settings(BaseSettings):
     max_waiting_requests: NonNegativeInt = 128
     """How many more may wait for each lane."""
     max_wait_seconds: PositiveFloat = 15
-    """How long they may wait, and how long a large upload may stall."""
+    """How long they may wait, and how long a request may stall as it is sent."""
     max_pending_bytes: SomeBytes = 2**30
     """The most bytes of large bodies, once unpacked, that an API process works on at once. One alone always fits."""
 
@@ -131,6 +136,14 @@ class Settings(BaseSettings):
 
     def named_keys(self) -> list[tuple[str, str]]:
         return _named_keys(self.api_keys)
+
+    @field_validator("port", "worker_port", mode="before")
+    @classmethod
+    def _ignore_service_links(cls, given: object) -> object:
+        """Kubernetes sets MARKOVA_PORT=tcp://… for a Service named markova, and likewise for markova-worker."""
+        if isinstance(given, str) and given.startswith(("tcp://", "udp://", "sctp://")):
+            raise PydanticUseDefault
+        return given
 
     @field_validator("api_keys")
     @classmethod

@@ -6,6 +6,7 @@ import time
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+from prometheus_client.parser import text_string_to_metric_families
 
 from markova_service.settings import Settings
 from markova_service.storage.store import Store
@@ -133,6 +134,13 @@ def pages(api, path, field="id", **query):
     page = answer(api.get(path, params=query))
     rest = pages(api, path, field, **query | {"cursor": page["next_cursor"]}) if page["next_cursor"] else []
     return [[item[field] for item in page["items"]], *rest]
+
+
+def metric(api, name, **labels):
+    samples = (
+        sample for family in text_string_to_metric_families(api.get("/metrics").text) for sample in family.samples
+    )
+    return sum(sample.value for sample in samples if sample.name == name and labels.items() <= sample.labels.items())
 
 
 def store_of(server, **settings):

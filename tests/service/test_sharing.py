@@ -6,7 +6,6 @@ import socket
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from prometheus_client.parser import text_string_to_metric_families
 
 from tests.server import serving
 from tests.service.support import (
@@ -18,6 +17,7 @@ from tests.service.support import (
     created,
     ended,
     learn,
+    metric,
     pages,
     problem,
     result_of,
@@ -67,13 +67,6 @@ def ann(shared):
 def bob(shared):
     with shared.client("hush-bob") as client:
         yield client
-
-
-def metric(api, name, **labels):
-    samples = (
-        sample for family in text_string_to_metric_families(api.get("/metrics").text) for sample in family.samples
-    )
-    return sum(sample.value for sample in samples if sample.name == name and labels.items() <= sample.labels.items())
 
 
 def test_all_but_health_and_the_docs_needs_a_key(shared):

@@ -9,6 +9,7 @@ from dataclasses import fields
 
 import numpy as np
 import pytest
+from alembic import command, config
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy import create_engine
@@ -20,6 +21,7 @@ from markova_service.storage import blobs, tables
 from markova_service.storage.database import Database
 from markova_service.storage.formats import model_format
 from markova_service.storage.models import Models, encode_model
+from markova_service.storage.schema import VERSION_TABLE
 
 
 @pytest.fixture
@@ -35,15 +37,59 @@ def add(database, models, model, owner="ann"):
 
 def test_the_migrations_make_the_schema_that_the_code_expects(database):
     with database.reading() as connection:
-        assert compare_metadata(MigrationContext.configure(connection), tables.metadata) == []
+        assert (
+            compare_metadata(
+                MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE}), tables.metadata
+            )
+            == []
+        )
 
 
 def test_a_database_of_a_later_release_is_left_alone(tmp_path, new_database):
     settings = Settings(data_dir=tmp_path, **new_database())
     with Database(settings).writing() as connection:
-        connection.exec_driver_sql("UPDATE alembic_version SET version_num = '9999'")
+        connection.exec_driver_sql(f"UPDATE {VERSION_TABLE} SET version_num = '9999'")
     with pytest.raises(ServiceError, match="later release"), Database(settings).reading():
         pass
+
+
+@pytest.fixture
+def shared(tmp_path, new_database):
+    """The settings for an empty database, and another application's engine on it."""
+    settings = Settings(data_dir=tmp_path, **new_database())
+    url = settings.database_url.get_secret_value().replace("postgresql:", "postgresql+psycopg:")
+    return settings, create_engine(url or f"sqlite:///{tmp_path}/markova.sqlite")
+
+
+@pytest.mark.parametrize("revision", ["3f2a9c1d", "0001"])
+def test_another_application_s_revision_is_neither_read_nor_changed(shared, revision):
+    settings, theirs = shared
+    with theirs.begin() as connection:
+        connection.exec_driver_sql(f"CREATE TABLE alembic_version AS SELECT '{revision}' AS version_num")
+    for database in (Database(settings), Database(settings)):
+        add(database, Models(database, 0), builtin("forest"))
+    with theirs.connect() as connection:
+        assert connection.exec_driver_sql("SELECT * FROM alembic_version").all() == [(revision,)]
+
+
+def test_another_application_s_table_with_one_of_our_names_is_named(shared):
+    settings, theirs = shared
+    with theirs.begin() as connection:
+        connection.exec_driver_sql("CREATE TABLE logs (line text)")
+    with pytest.raises(ServiceError, match="another application's table 'logs'"):
+        Database(settings).upgrade()
+
+
+def test_a_database_of_the_first_release_is_upgraded_where_that_release_will_see_it(shared):
+    settings, engine = shared
+    with engine.begin() as connection:
+        setup = config.Config(attributes={"connection": connection})
+        setup.set_main_option("script_location", "markova_service.storage:migrations")
+        command.upgrade(setup, "0001")
+        connection.exec_driver_sql(f"ALTER TABLE {VERSION_TABLE} RENAME TO alembic_version")
+    with Database(settings).reading() as connection:
+        assert compare_metadata(MigrationContext.configure(connection), tables.metadata) == []
+        assert connection.exec_driver_sql("SELECT * FROM alembic_version").scalar_one() > "0001"
 
 
 def test_format_1_is_read():

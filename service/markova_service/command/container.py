@@ -16,6 +16,18 @@ def follow_cpu_quota() -> None:
         threadpool_limits(cores)  # for those that are loaded already
 
 
+def replace_read_only_folders(data_dir: Path) -> None:
+    """Puts caches and temporary files in the data folder, where their usual folders cannot be written.
+
+    HOME itself stays, since libpq looks there for passwords and certificates.
+    """
+    usual = {"XDG_CACHE_HOME": "~", "XDG_CONFIG_HOME": "~", "TMPDIR": "/tmp"}
+    for name, folder in usual.items():
+        if not (os.environ.get(name) or os.access(os.path.expanduser(folder), os.W_OK)):
+            (cache := data_dir.absolute() / "cache").mkdir(exist_ok=True)
+            os.environ[name] = str(cache)
+
+
 def adopt_kernels(built: Path, data_dir: Path) -> None:
     """Copies built kernels to the data folder, since numba reads only a cache that it can write."""
     cache, arriving = data_dir / "kernels", data_dir / "kernels" / "arriving"

@@ -7,6 +7,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 from joblib import cpu_count
@@ -15,6 +16,7 @@ from markova_service.access.keys import with_a_key_if_exposed
 from markova_service.command import container
 from markova_service.monitoring import log
 from markova_service.settings import Settings
+from markova_service.workers import probes
 from markova_service.workers.supervisor import Supervisor
 
 
@@ -32,9 +34,18 @@ def work(settings: Settings) -> None:
         sys.exit("markova worker needs --job-workers of at least 1.")
     _prepare(settings)
     with _workers(settings) as supervisor:
+        if settings.worker_port:
+            _answer_probes(settings.host, settings.worker_port, supervisor)
         supervisor.start()
         while True:
             time.sleep(3600)
+
+
+def _answer_probes(host: str, port: int, supervisor: Supervisor) -> None:
+    try:
+        probes.start(host, port, supervisor.health)
+    except OSError as error:
+        sys.exit(f"Cannot listen on {host}, port {port}: {error}. Choose another with --worker-port.")
 
 
 def _prepare(settings: Settings) -> None:
@@ -43,6 +54,7 @@ def _prepare(settings: Settings) -> None:
     try:
         settings.data_dir.mkdir(0o700, parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=settings.data_dir).close()
+        container.replace_read_only_folders(settings.data_dir)
         if settings.built_kernels:
             container.adopt_kernels(settings.built_kernels, settings.data_dir)
     except OSError as error:
@@ -72,7 +84,7 @@ def _run_api(settings: Settings, supervisor: Supervisor) -> None:
     import uvicorn
 
     from markova_service.app import create_app
-    from markova_service.web.protocol import DecliningUpgrades
+    from markova_service.web.protocol import ClosingStalls
 
     # A small solve gives up the GIL at every kernel, and beside a busy thread waits this long to get it back.
     sys.setswitchinterval(0.0002)
@@ -86,7 +98,8 @@ def _run_api(settings: Settings, supervisor: Supervisor) -> None:
             supervisor.begin_stopping()  # the workers save their jobs while the last requests end
             await super().shutdown(sockets)
 
-    app = create_app(settings, lambda: server.should_exit)
+    app = create_app(settings, lambda: server.should_exit, supervisor.health)
+    protocol: Any = partial(ClosingStalls, stall_seconds=settings.max_wait_seconds)
     config = uvicorn.Config(
         app,
         host=settings.host,
@@ -95,8 +108,9 @@ def _run_api(settings: Settings, supervisor: Supervisor) -> None:
         log_config=None,
         proxy_headers=False,
         server_header=False,
-        http=DecliningUpgrades,
+        http=protocol,
         ws="none",
+        timeout_keep_alive=settings.keep_alive_seconds,
         timeout_graceful_shutdown=3,
     )
     server: uvicorn.Server = Server(config)

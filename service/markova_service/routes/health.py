@@ -5,7 +5,7 @@ from typing import Literal
 from fastapi import APIRouter, Request
 from fastapi.responses import PlainTextResponse, RedirectResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
-from pydantic import BaseModel
+from pydantic import BaseModel, ConfigDict
 
 from markova_service.errors import ServiceError
 
@@ -13,23 +13,28 @@ router = APIRouter(tags=["Health"])
 
 
 class Health(BaseModel):
-    status: Literal["ok"]
+    model_config = ConfigDict(use_attribute_docstrings=True)
+
+    status: Literal["ok", "degraded"]
+    """`degraded` while a worker of this process keeps crashing."""
 
 
 @router.get("/healthz")
-async def health() -> Health:
+async def health(request: Request) -> Health:
     """Answers 200 while the process is alive."""
-    return Health(status="ok")
+    return Health(status=request.app.state.workers.status())
 
 
 @router.get("/readyz")
 async def readiness(request: Request) -> Health:
-    """Answers 200 once the solvers are compiled, and 503 until then."""
-    warm = request.app.state.warm
+    """Answers 200 once the solvers are compiled. It is 503 until then, and while its workers cannot start."""
+    warm, workers = request.app.state.warm, request.app.state.workers
     if not warm.done():
         raise ServiceError("service-unavailable", "The solvers are being compiled. Requests sent now wait for them.")
     warm.result()
-    return Health(status="ok")
+    if workers.cannot_start():
+        raise ServiceError("service-unavailable", "The workers keep crashing as they start. The log has the cause.")
+    return Health(status=workers.status())
 
 
 @router.get("/metrics", response_class=PlainTextResponse)

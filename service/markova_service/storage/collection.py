@@ -6,7 +6,7 @@ from sqlalchemy import ColumnElement, Connection, RowMapping, Table, select
 
 from markova_service.errors import ServiceError, not_stored
 from markova_service.storage import blobs, ids
-from markova_service.storage.database import Database
+from markova_service.storage.database import Database, despite_a_full_disk
 from markova_service.storage.tables import now
 
 
@@ -48,6 +48,7 @@ class Collection:
             is_there = connection.scalar(self._one, ids.owned(owner, item_id))
             return blobs.read(connection, item_id, self.name) if is_there else None
 
+    @despite_a_full_disk
     def delete(self, owner: str, item_id: str) -> None:
         with self._database.writing() as connection:
             if not connection.scalar(self._one.with_for_update(), ids.owned(owner, item_id)):

@@ -1,9 +1,10 @@
 """Opens the database, SQLite or PostgreSQL, and brings its schema up to date."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from functools import wraps
+from typing import Any, ParamSpec
 
 from filelock import FileLock
 from sqlalchemy import Connection, Engine, create_engine, event, exc, func, make_url, select, text
@@ -17,6 +18,10 @@ from markova_service.storage import ids, sqlite, usage
 LOCK_SECONDS = 120
 # PostgreSQL ends the transaction of a process that has been frozen for this long, and so frees its locks.
 FROZEN_SECONDS = 60
+# The most that a process opens to PostgreSQL, unless it says otherwise
+CONNECTIONS = 20
+
+Parameters = ParamSpec("Parameters")
 
 _SCHEMA_LOCK = int.from_bytes(b"markova")
 
@@ -27,14 +32,14 @@ UNAVAILABLE = (exc.OperationalError, exc.TimeoutError)
 class Database:
     """The database. It connects at first use, so that what needs none never waits for one."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, connections: int = CONNECTIONS) -> None:
         self.client_id = ids.new_id()
         self._folder, self._is_current = settings.data_dir, False
         self._is_sqlite = not (url := settings.database_url.get_secret_value())
         if self._is_sqlite:
             self._engine = self._reader = sqlite.open_engine(self._folder, LOCK_SECONDS)
         else:
-            self._engine = _postgresql(url, self.client_id)
+            self._engine = _postgresql(url, self.client_id, connections)
             self._reader = self._engine.execution_options(isolation_level="AUTOCOMMIT")
 
     @property
@@ -44,7 +49,7 @@ class Database:
 
     def upgrade(self) -> None:
         if not self._is_current:
-            with self.changing_schema():
+            with self._making_room(), self.changing_schema():
                 if not self._is_current:
                     _migrate(self._engine)
                 self._is_current = True
@@ -76,11 +81,24 @@ class Database:
     @contextmanager
     def writing(self) -> Iterator[Connection]:
         """A transaction, which is on disk when the block ends. SQLite runs one at a time, so keep it short."""
-        with self.engine.begin() as connection:
+        self.upgrade()
+        with self._making_room(), self._engine.begin() as connection:
             _take_write_lock(connection)
             usage.begin(connection)
             yield connection
             usage.settle(connection)
+            if self._is_sqlite and usage.has_grown(connection):
+                sqlite.require_room(connection, self._folder)
+
+    @contextmanager
+    def _making_room(self) -> Iterator[None]:
+        """Frees what can be freed if the block finds the disk full, so that a small write may then succeed."""
+        try:
+            yield
+        except exc.OperationalError as error:
+            if self._is_sqlite and _is_disk_full(error):
+                sqlite.make_room(self._folder)
+            raise
 
     def disconnect(self, client_id: str) -> None:
         """Ends another process's transactions. SQLite cannot."""
@@ -91,6 +109,21 @@ class Database:
                 connection.execute(ending, {"name": f"markova {client_id}"})
 
 
+def despite_a_full_disk(delete: Callable[Parameters, None]) -> Callable[Parameters, None]:
+    """Tries a deletion again if the disk was full, since its failure has made room."""
+
+    @wraps(delete)
+    def twice(*arguments: Parameters.args, **named: Parameters.kwargs) -> None:
+        try:
+            delete(*arguments, **named)
+        except exc.OperationalError as error:
+            if not _is_disk_full(error):
+                raise
+            delete(*arguments, **named)
+
+    return twice
+
+
 def cause_of(error: Exception) -> str:
     """Why the database cannot be used, for the log. The statement and its parameters are left out."""
     return str(getattr(error, "orig", error))
@@ -98,23 +131,27 @@ def cause_of(error: Exception) -> str:
 
 def outage_of(error: Exception) -> ServiceError:
     """What a caller is told of one of the `UNAVAILABLE` errors."""
-    driver = getattr(error, "orig", None)
-    code = getattr(driver, "sqlite_errorname", None) or getattr(driver, "sqlstate", None)
-    if code in ("SQLITE_FULL", "SQLITE_IOERR_WRITE", "SQLITE_IOERR_SHMSIZE", "53100"):
-        detail = "The database's disk is full, or takes no more. Nothing was stored. Try again when there is space."
+    if _is_disk_full(error):
+        detail = "The database's disk is full, or takes no more. Nothing was stored. Delete something, or try later."
         return ServiceError("disk-full", detail)
     detail = "The database is out of reach. The service's log has the cause. Try again later."
     return ServiceError("service-unavailable", detail)
 
 
-def _postgresql(given: str, client_id: str) -> Engine:
+def _is_disk_full(error: Exception) -> bool:
+    driver = getattr(error, "orig", None)
+    code = getattr(driver, "sqlite_errorname", None) or getattr(driver, "sqlstate", None)
+    return code in ("SQLITE_FULL", "SQLITE_IOERR_WRITE", "SQLITE_IOERR_SHMSIZE", "53100")
+
+
+def _postgresql(given: str, client_id: str, connections: int) -> Engine:
     url = make_url(given).set(drivername="postgresql+psycopg")
     # A server that has vanished is noticed in seconds. The URL may say otherwise.
     patience = {"connect_timeout": "3", "tcp_user_timeout": "15000", "keepalives_idle": "5", "keepalives_interval": "2"}
     engine = create_engine(
         url.set(query={**patience, **url.query, "application_name": f"markova {client_id}", "client_encoding": "utf8"}),
         pool_size=5,
-        max_overflow=15,
+        max_overflow=connections - 5,
         pool_timeout=10,
         pool_pre_ping=True,
         hide_parameters=True,
@@ -144,16 +181,11 @@ def _take_write_lock(connection: Connection) -> None:
 
 
 def _migrate(engine: Engine) -> None:
-    from alembic import command, config, migration, script  # slow to import, and not needed to start solving
+    from markova_service.storage import schema  # slow to import, and not needed to start solving
 
     with engine.begin() as connection:
         _take_write_lock(connection)
-        setup = config.Config(attributes={"connection": connection})
-        setup.set_main_option("script_location", "markova_service.storage:migrations")
-        known = {step.revision for step in script.ScriptDirectory.from_config(setup).walk_revisions()}
-        if not known.issuperset(migration.MigrationContext.configure(connection).get_current_heads()):
-            advice = "Run that release, or restore a backup from before the upgrade."
-            raise ServiceError(
-                "service-unavailable", f"The database has been upgraded by a later release of Markova. {advice}"
-            )
-        command.upgrade(setup, "head")
+        schema.upgrade(connection)
+        if connection.dialect.name == "postgresql":
+            # libpq has defaults for the database's name, but the queue needs it in the URL.
+            engine.url = engine.url.set(database=connection.connection.dbapi_connection.info.dbname)  # type: ignore[union-attr]

@@ -60,9 +60,12 @@ def write_within_quota(account: Account, write: Write) -> SavedResponse:
     return response
 
 
-def write_once(account: Account, key: str, digest: str, write: Write) -> SavedResponse:
+def write_once(account: Account, key: str, digest: str, write: Write, as_sent: str | None = None) -> SavedResponse:
     """Does a write once, and stores its response in the same transaction. A refused one leaves its key free."""
     if earlier := _earlier(account, key, digest):
+        return earlier
+    # The first release stored a quoted key with its quotes.
+    if as_sent and as_sent != key and (earlier := _earlier(account, as_sent, digest)):
         return earlier
     transaction = write()
 

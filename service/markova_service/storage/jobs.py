@@ -13,7 +13,7 @@ from markova_service.schemas.jobs import ENDED, Job, Status
 from markova_service.schemas.problems import Problem
 from markova_service.storage import blobs, ids, parts
 from markova_service.storage.collection import Encoded
-from markova_service.storage.database import Database
+from markova_service.storage.database import Database, despite_a_full_disk
 from markova_service.storage.models import Models
 from markova_service.storage.tables import jobs, now
 
@@ -118,6 +118,7 @@ class Jobs:
             if row["status"] == "queued" and not blobs.has(connection, job_id, "checkpoint"):
                 self.end(connection, row, "cancelled")
 
+    @despite_a_full_disk
     def delete(self, owner: str, job_id: str) -> None:
         """Deletes a job. A worker drops it at its next report, or when its turn comes."""
         with self._database.writing() as connection:

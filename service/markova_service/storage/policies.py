@@ -14,7 +14,7 @@ from markova_service.errors import ServiceError
 from markova_service.schemas.naming import NAME
 from markova_service.storage import blobs, ids
 from markova_service.storage.cache import BlobCache, Room
-from markova_service.storage.database import Database
+from markova_service.storage.database import Database, despite_a_full_disk
 from markova_service.storage.formats import action_values_format, policy_format
 from markova_service.storage.formats.policy_format import StoredPolicy
 from markova_service.storage.tables import now, policies, policy_names
@@ -124,6 +124,7 @@ class Policies:
         with self._database.reading() as connection:
             return (_LATEST_OF_EACH if name is None else _VERSIONS).page(connection, owner, limit, cursor, name=name)
 
+    @despite_a_full_disk
     def delete(self, owner: str, name: str, version: int | None) -> None:
         """Deletes one version, or all. The name keeps its count, so that no number is ever used again."""
         self.row(owner, name, version)

@@ -55,6 +55,7 @@ class Queue:
             application_version=VERSION,
             executor_id=worker_id,
             run_migrations=False,
+            use_listen_notify=False,  # no workflow waits for a message, and listening takes a connection
             log_level="WARNING",
         )
         DBOS(config=config)

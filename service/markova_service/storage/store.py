@@ -6,7 +6,7 @@ from markova import Declared, Log, Model
 from markova_service.settings import Settings
 from markova_service.storage import tables
 from markova_service.storage.collection import Collection
-from markova_service.storage.database import Database
+from markova_service.storage.database import CONNECTIONS, Database
 from markova_service.storage.formats import log_format
 from markova_service.storage.jobs import Jobs
 from markova_service.storage.models import Models
@@ -16,9 +16,9 @@ from markova_service.storage.policies import Policies
 class Store:
     """All stored data. A method that is given a connection joins that transaction, and the others open their own."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, connections: int = CONNECTIONS) -> None:
         self.settings = settings
-        self.database = Database(settings)
+        self.database = Database(settings, connections)
         self.models = Models(self.database, settings.model_cache_bytes)
         self.logs = Collection(self.database, tables.logs, "log")  # a job takes a copy of its own
         self.policies = Policies(self.database, settings.policy_cache_bytes)

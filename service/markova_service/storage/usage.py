@@ -23,6 +23,10 @@ def note(connection: Connection, owner: str, change: int) -> None:
     connection.info["changes"][owner] += change
 
 
+def has_grown(connection: Connection) -> bool:
+    return any(change > 0 for change in connection.info["changes"].values())
+
+
 def check(connection: Connection, owner: str, most: int) -> None:
     """Undoes a transaction that takes the owner past the limit."""
     added = connection.info["changes"][owner]

@@ -6,6 +6,8 @@ from typing import Any
 
 from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
+from fastapi.responses import RedirectResponse
+from fastapi.routing import iter_route_contexts
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
@@ -16,7 +18,7 @@ from markova_service.problems import MEDIA_TYPE, problem_of
 from markova_service.storage.database import UNAVAILABLE, cause_of, outage_of
 
 _RETRY = {"Retry-After": "2"}
-_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: _RETRY, 503: _RETRY}
+_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 408: {"Connection": "close"}, 429: _RETRY, 503: _RETRY}
 
 
 def response_to(error: ServiceError, headers: Mapping[str, str] | None = None) -> Response:
@@ -29,10 +31,22 @@ async def _service_error(_request: Request, error: ServiceError) -> Response:
 
 
 async def _no_route(request: Request, error: HTTPException) -> Response:
-    detail = f"There is no {request.method} {quote(request.scope['path'])}. /docs lists what there is."
-    return response_to(
-        ServiceError("method-not-allowed" if error.status_code == 405 else "not-found", detail), error.headers
-    )
+    path, sent, query = request.scope["path"], request.scope["raw_path"], request.scope["query_string"]
+    detail = f"There is no {request.method} {quote(path)}. /docs lists what there is."
+    if error.status_code == 405:
+        allowed = _methods_at(request, path) or ["GET", "HEAD"]  # a static file
+        return response_to(ServiceError("method-not-allowed", detail), {"Allow": ", ".join(allowed)})
+    if sent.endswith(b"/") and _methods_at(request, path.rstrip("/")):
+        # The location has no scheme or host, since behind a proxy only the caller knows them.
+        return RedirectResponse((sent.rstrip(b"/") + (query and b"?" + query)).decode("latin-1"))
+    return response_to(ServiceError("not-found", detail))
+
+
+def _methods_at(request: Request, path: str) -> list[str]:
+    """The methods of all the routes for a path. The router would name only those of the first."""
+    routes = [route for route in iter_route_contexts(request.app.routes) if route.methods]
+    methods = {method for route in routes if route.path_regex.match(path) for method in route.methods or ()}
+    return sorted(methods | {"HEAD"} if "GET" in methods else methods)
 
 
 async def _invalid_query(_request: Request, error: RequestValidationError) -> Response:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from contextlib import suppress
 from typing import Annotated
 
@@ -13,10 +14,13 @@ from markova_service.pipeline.uploads import Upload
 from markova_service.results import JSON
 from markova_service.storage import idempotency
 from markova_service.storage.store import Account
+from markova_service.web import negotiation
 
 LONGEST_KEY = 255
 # JSON up to this size counts as the same request however it is spaced or ordered.
 SMALL_BODY = 2**16
+# A string of RFC 9651, which is how the draft standard writes an Idempotency-Key
+_QUOTED = re.compile(r'"((?:[^"\\]|\\["\\])*)"')
 
 KEY_HEADER = {
     "name": "Idempotency-Key",
@@ -49,13 +53,8 @@ def preferences(request: Request) -> dict[str, str]:
 
 
 def accepted(request: Request, *offered: str) -> str:
-    """The media type that the Accept header puts first, of JSON and those offered. JSON is the default."""
-    weights: dict[str, float] = {}
-    for item in request.headers.get("accept", "").lower().replace(" ", "").split(","):
-        weight = item.partition(";q=")[2].partition(";")[0]
-        weights[item.partition(";")[0]] = float(weight) if weight.replace(".", "", 1).isdecimal() else 1
-    weights = {name: weight for name, weight in weights.items() if name in (*offered, JSON) and weight}
-    return max(weights, key=weights.__getitem__, default=JSON)
+    """The media type that the caller prefers, of JSON and those offered. One who names none of them gets JSON."""
+    return negotiation.choose(request, (JSON, *offered))
 
 
 async def write(request: Request, operation: str, upload: Upload | None, work: idempotency.Write) -> Response:
@@ -67,11 +66,12 @@ async def write(request: Request, operation: str, upload: Upload | None, work: i
 
 def write_in_this_thread(request: Request, operation: str, upload: Upload | None, work: idempotency.Write) -> Response:
     """Does a POST's writing in the calling thread, and only once for each `Idempotency-Key`."""
-    account, key = account_of(request), request.headers.get("idempotency-key")
+    account, sent = account_of(request), request.headers.get("idempotency-key")
+    key = re.sub(r"\\(.)", r"\1", quoted[1]) if sent and (quoted := _QUOTED.fullmatch(sent)) else sent
     if key is not None and not 0 < len(key) <= LONGEST_KEY:
         raise ServiceError("unprocessable-entity", f"An Idempotency-Key has 1 to {LONGEST_KEY} characters. Use a UUID.")
     if key:
-        saved = idempotency.write_once(account, key, _digest(operation, upload), work)
+        saved = idempotency.write_once(account, key, _digest(operation, upload), work, as_sent=sent)
     else:
         saved = idempotency.write_within_quota(account, work)
     return Response(saved.body, saved.status, {"Location": saved.location} if saved.location else None, JSON)

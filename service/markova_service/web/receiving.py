@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from collections.abc import AsyncIterator
 from functools import partial
 
 from fastapi import Request
@@ -60,18 +61,18 @@ async def _upload(request: Request) -> Upload:
 
 async def _body(request: Request, settings: Settings) -> bytearray:
     body, chunks = bytearray(), request.stream()
-    chunk = await anext(chunks, None)
-    while chunk is not None:
+    while (chunk := await _next_chunk(chunks, settings.max_wait_seconds)) is not None:
         body += chunk
         check_limit(settings, "max_body_bytes", len(body), "The body's size in bytes")
-        if len(body) <= LIGHT_BYTES:
-            chunk = await anext(chunks, None)
-            continue
-        request.app.state.load.hold(request.scope, len(body))
-        try:  # an upload that has stalled must not keep its share of the memory
-            chunk = await asyncio.wait_for(anext(chunks, None), settings.max_wait_seconds)
-        except TimeoutError:
-            raise ServiceError(
-                "request-timeout", f"No more of the body came for {settings.max_wait_seconds:g} s. Send it again."
-            ) from None
+        if len(body) > LIGHT_BYTES:
+            request.app.state.load.hold(request.scope, len(body))
     return body
+
+
+async def _next_chunk(chunks: AsyncIterator[bytes], seconds: float) -> bytes | None:
+    """An upload that has stalled must keep neither its connection nor its share of the memory."""
+    try:
+        async with asyncio.timeout(seconds):
+            return await anext(chunks, None)
+    except TimeoutError:
+        raise ServiceError("request-timeout", f"No more of the body came for {seconds:g} s. Send it again.") from None

@@ -13,6 +13,8 @@ def main() -> None:
     if not (settings := sys.stdin.readline()):
         return
     threading.Thread(target=_stop_with_supervisor, daemon=True).start()
+    to_supervisor = os.dup(1)
+    os.dup2(2, 1)  # whatever a library prints goes to the log
     gc.set_threshold(20_000)  # importing makes many containers, and little garbage
 
     # Imported late, so that the watch on the supervisor covers the time it takes.
@@ -21,7 +23,7 @@ def main() -> None:
     from markova_service.workers.worker import Worker
 
     log.configure()
-    Worker(Settings(**json.loads(settings))).work()
+    Worker(Settings(**json.loads(settings))).work(on_ready=lambda: os.write(to_supervisor, b"\n"))
 
 
 def _stop_with_supervisor() -> None:

@@ -23,6 +23,8 @@ from markova_service.workers.retention import Retention
 
 # Workers give way to the API when cores are short.
 NICENESS = 10
+# The most that a worker opens to PostgreSQL
+CONNECTIONS = 5
 # How long a job gets to write a checkpoint when its worker stops
 HAND_OVER_SECONDS = 3
 # The pauses between tries while the database fails
@@ -35,13 +37,13 @@ log = logging.getLogger(__name__)
 
 class Worker:
     def __init__(self, settings: Settings) -> None:
-        self._settings, self._store = settings, Store(settings)
+        self._settings, self._store = settings, Store(settings, CONNECTIONS)
         self._heartbeats, self._retention = Heartbeats(self._store), Retention(self._store)
         self._stopping, self._busy = threading.Event(), threading.Lock()
         self._signalled = self._crashed = self._has_dropped = False
         self._idle_beats = 0  # in a row, at which the queue had this worker down as busy
 
-    def work(self) -> NoReturn:
+    def work(self, on_ready: Callable[[], object]) -> NoReturn:
         queue = self._with_retries(self._store.jobs.queue, ServiceError)
         warming.load_kernels(self._store)
         if hasattr(os, "nice"):  # only now, or on a busy machine starting takes a minute
@@ -51,6 +53,7 @@ class Worker:
         try:
             queue.serve(self._heartbeats.worker_id, self._run_job)
             log.info("Worker %d is ready.", os.getpid())
+            on_ready()
             self._keep_beating()
             self._stopping.set()
             self._busy.acquire(timeout=HAND_OVER_SECONDS)
