@@ -16,7 +16,7 @@ from markova.planning.certificates.graph import (
 from markova.planning.operators.advantages import LOWER, UPPER, Terms, advantage_bound
 from markova.planning.operators.chain import chain_of
 from markova.planning.operators.dynamics import NONE, Dynamics
-from markova.types import EPSILON, Flags, Floats, Indices, Integers
+from markova.types import EPSILON, Flags, Floats, Integers
 
 
 class Enclosure(NamedTuple):
@@ -25,7 +25,7 @@ class Enclosure(NamedTuple):
     lower: Terms
     upper: Terms
 
-    def at(self, states: Indices) -> "Enclosure":
+    def at(self, states: Integers) -> "Enclosure":
         """The same for other states, each of which takes the value of one of these."""
         distinct = {id(term): term for term in (*self.lower, *self.upper)}
         taken = {key: term.take(states) for key, term in distinct.items()}

@@ -30,7 +30,7 @@ class Quotient:
         order, self.blocks = strong_components(dynamics, exits)
         position, pairs, first_pair = _rearranged(dynamics.first_pair, order, exits)
         self.dynamics = renumbered(dynamics, pairs, first_pair, position)
-        self.node = position if node is None else position[node]
+        self.node = (position if node is None else position[node]).astype(np.int64)  # which numpy indexes by
         self._origin = pairs if origin is None else origin[pairs]
 
     def lowered(self, values: Floats) -> Floats:
@@ -40,14 +40,12 @@ class Quotient:
         lowered[self.dynamics.terminal] = 0
         return lowered
 
-    def lifted(self, good: Flags) -> tuple[Flags, Flags]:
-        """For some of the quotient's pairs, the original pairs among them, and the states that may stop."""
-        exits = np.zeros(len(self._graph.state), bool)
-        exits[self._origin[good & (self._origin != NONE)]] = True
+    def _may_stop(self, good: Flags) -> Flags:
+        """The original states for which stopping is among these pairs of the quotient."""
         may_stop = np.zeros(self.dynamics.n_states, bool)
         stops = (good & (self._origin == NONE)).nonzero()[0]
         may_stop[self.dynamics.first_pair.searchsorted(stops.astype(np.uint32), "right") - 1] = True
-        return exits, may_stop[self.node]
+        return may_stop[self.node]
 
     def policy(self, good: Flags, staying: Integers | None = None) -> Integers:
         """A policy of the original states that does as well as any of `good` pairs does in the quotient.
@@ -56,10 +54,12 @@ class Quotient:
         loop in a component that stops, where that matters.
         """
         graph, components = self._graph, self._components
-        exits, may_stop = self.lifted(good)
-        own_exit = graph.first_of(exits)
+        exits = np.zeros(len(graph.state) + 1, bool)  # the last stands for stopping
+        exits[self._origin] = good
+        own_exit = graph.first_of(exits := exits[:-1])
         if not components.number:
             return own_exit
+        may_stop = self._may_stop(good)
         first = graph.first_of(exits | components.inside)
         if staying is not None:
             first = np.where(may_stop & (first != own_exit), staying, first)

@@ -32,7 +32,7 @@ class RelativeEvaluator(Evaluator):
         after, span = policy.sweep(1.0, values)
         advantage, self.discount = centred(after - values), 1 - self._leak
         # The discount itself leaves a residual, so it is no use to go far below that.
-        target = max(target, self._leak * span)
+        target = max(target, max(self._leak, 1e-6) * span)
         correction = super().__call__(with_reward(policy, advantage), advantage, target, may_stop)
         self._leak = max(self._leak / TUNING.leak_fall, TUNING.first_leak / 1000)
         return correction._replace(values=values + centred(correction.values))
