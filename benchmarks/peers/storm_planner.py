@@ -7,12 +7,15 @@ from itertools import pairwise
 import numpy as np
 import stormpy
 
+from benchmarks.peers import storm_intervals
 from benchmarks.peers.racing import serve
 
 METHODS = ["TOPOLOGICAL", "OPTIMISTIC_VALUE_ITERATION", "SOUND_VALUE_ITERATION", "INTERVAL_ITERATION"]
 
 
 def entrants(task):
+    if "low" in task:
+        return storm_intervals.entrants(task)
     n = task["shape"][1]
     with tempfile.NamedTemporaryFile("w", suffix=".drn") as file:
         file.writelines(_drn(task))
