@@ -14,8 +14,9 @@ EXAMPLE_COUNTS = {
     "docs/jobs.md": 1,
     "docs/learning.md": 2,
     "docs/logs.md": 1,
-    "docs/modelling.md": 1,
+    "docs/modelling.md": 2,
     "docs/policies.md": 5,
+    "docs/uncertainty.md": 1,
 }
 
 

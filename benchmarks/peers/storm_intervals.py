@@ -46,6 +46,8 @@ def _drn(task):
         yield f"state {state}{' init' * (state == 0)}\n"
         for pair in range(begin, end):
             yield f"\taction {pair - begin}\n"
-            yield from (f"\t\t{successor[i]} : [{low[i]!r}, {high[i]!r}]\n" for i in range(first[pair], first[pair + 1]))
+            yield from (
+                f"\t\t{successor[i]} : [{low[i]!r}, {high[i]!r}]\n" for i in range(first[pair], first[pair + 1])
+            )
             yield from (f"\t\t{to} : [{p!r}, {p!r}]\n" for to, p in ((n, goal[pair]), (n + 1, sink[pair])) if p)
     yield f"state {n} goal\n\taction 0\n\t\t{n} : [1, 1]\nstate {n + 1}\n\taction 0\n\t\t{n + 1} : [1, 1]\n"

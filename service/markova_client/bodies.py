@@ -87,7 +87,7 @@ def as_query(options: Mapping[str, Any]) -> dict[str, Any]:
             return as_json(value).content.decode()
         return value if isinstance(value, str | int | None) else to_jsonable_python(value, fallback=_plain)
 
-    return {name: written(name, value) for name, value in options.items()}
+    return {name: written(name, value) for name, value in options.items() if value is not None}
 
 
 def _arrow(table: Any, known: set[str]) -> bytes | None:

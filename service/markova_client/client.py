@@ -236,8 +236,8 @@ class Client:
 
         if (file := bodies.as_file(form, own)) is None:
             return post(as_json({"model": form, **fields}))
-        if all(isinstance(value, str | int | float) for value in fields.values()) and not stores:
-            return post(replace(file, query=file.query | fields))
+        if all(isinstance(fields[name], str | int | float) for name in fields.keys() - {"uncertainty"}) and not stores:
+            return post(replace(file, query=file.query | bodies.as_query(fields)))
         # A policy does not fit in a query, so the table is stored for as long as the call lasts.
         stored = self._store(file, key and f"{key} model")
         try:

@@ -134,6 +134,9 @@ def _remarks(solution: Solution) -> Iterator[str]:
     yield f"{solution.status}: no value is off by more than {solution.error_bound:.2g}."
     if solution.policy_by_stage is not None:
         yield "The table is the first decision's. --format csv has every stage."
+    if solution.nominal_start_value is not None:
+        worst, nominal = solution.start_value, solution.nominal_start_value
+        yield f"These are the worst case. From the start it is {worst:.6f}, against {nominal:.6f} as given."
     if solution.rule:
         yield solution.rule["text"]
     yield from solution.warnings or []

@@ -22,7 +22,10 @@ _EACH_PERIOD = "Each row of a log is one period."
 _PROBABILITY = Meaning(
     "probabilities",
     r"p|pr|\w*prob(a|s|ability|abilities)?|chances?|likelihoods?|weights?",
-    {"model": "To read it, add columns=probability:{}.", "log": "Each row of a log counts once."},
+    {
+        "model": "To read it, add columns=probability:{}, or likewise probability_low or probability_high.",
+        "log": "Each row of a log counts once.",
+    },
 )
 _COUNT = Meaning(
     "counts",
@@ -66,6 +69,7 @@ def check_names(unread: list[FileColumn], read: Collection[str], layout: Layout,
     for column in unread:
         if meaning := next((meaning for meaning in meanings if _suggests(column, meaning)), None):
             remedy = meaning.remedies[layout.subject].format(column.name)
+            remedy += f" To have it valued, add measures={column.name}." * (layout.subject == "model")
             faults.add((), f"The column {quote(column.name)} may give {meaning.gives}. {remedy} {_to_drop(column)}")
 
 
@@ -100,7 +104,7 @@ def check_strays(unread: list[FileColumn], faults: Faults) -> None:
     """Refuses numbers in a matrix under a header that is no state's, and may be a misspelt one."""
     for column in _numeric(unread):
         found = f"The header {quote(column.name)} is not among the states, or it is there twice."
-        faults.add((), f"{found} Check its spelling, or list it in terminal_states. {_to_drop(column)}")
+        faults.add((), f"{found} Check its spelling, or list it in terminal_states or measures. {_to_drop(column)}")
 
 
 def _numeric(unread: list[FileColumn]) -> list[FileColumn]:

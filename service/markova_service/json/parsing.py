@@ -17,7 +17,7 @@ from markova_service.errors import PlacedFault, ServiceError, check_limit
 from markova_service.json.outline import MAX_DEPTH, PIECE_BYTES, count_keys, find_cuts
 from markova_service.settings import Settings
 
-BULK_FIELDS = frozenset({"transitions", "probabilities", "rewards", "costs"})
+BULK_FIELDS = frozenset({"transitions", "probabilities", "rewards", "costs", "durations"})
 _HOLDERS = ("requests", "model", "log", -1)  # the keys of what has such fields, and a list's item
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from markova import Declared, Fault, InvalidInput, Model, Records, Solution
+from markova.model.layouts import AMOUNTS
 from markova.planning.listings import at_states
 from markova.planning.options import EvaluateOptions, SolveOptions
 from markova.policies import policy_of
@@ -148,6 +149,8 @@ def light_task_for(parsed: ParsedRequest, account: Account) -> PlanningTask | No
         request
     ).get("policy_rule"):
         return None  # a formula may take any time to unroll
+    if any(vars(request.model).get(name) for name in ("constants", *AMOUNTS)) or request.uncertainty:
+        return None  # as may a table's, and the worst case reads rows that are not counted
     task = task_for(parsed, account)
     assert isinstance(task.model, Model)
     size = (task.model.n_outcomes + task.model.n_states + len(request.at or ())) * (request.horizon or 1)

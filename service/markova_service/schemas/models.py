@@ -109,6 +109,10 @@ class ArrayModel(ModelOptions):
     """Indexed [state][action], where null marks an unavailable action, or shaped like `probabilities`."""
     costs: Amounts | None = None
     """In place of `rewards`, to minimise."""
+    measures: dict[str, Amounts] = Field(default_factory=dict, max_length=MOST_MEASURES)
+    """Further amounts by name, each shaped as `rewards` may be, which are valued as the reward is."""
+    durations: Amounts | None = None
+    """The time that each step takes, shaped as `rewards` may be."""
 
     def build(self, find: FindModel) -> Model:
         return from_arrays(**vars(self))

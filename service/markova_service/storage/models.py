@@ -27,8 +27,8 @@ def encode_model(model: Model | Declared) -> Encoded:
     summary["objective"] = "cost" if model.minimise else "reward"
     if model.ignored_columns:
         summary["ignored_columns"] = list(model.ignored_columns)
-    summary |= {"measures": list(model.parsed.measures if isinstance(model, Declared) else model.measures)}
-    summary |= {"timed": getattr(model, "is_timed", False)}
+    summary["measures"] = list(model.parsed.measures if isinstance(model, Declared) else model.measures)
+    summary["timed"] = model.is_timed
     if isinstance(model, Declared):
         summary["declared"] = True
         try:

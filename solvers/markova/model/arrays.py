@@ -1,6 +1,6 @@
 """Builds a model from dense arrays."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, NoReturn, get_args
 
 import numpy as np
@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from markova.compiled import kernel
 from markova.errors import Fault, InvalidModel, Path
 from markova.model.mdp import Model
+from markova.model.roles import check_measures
 from markova.model.unchecked import UncheckedModel
 from markova.model.validation import Start, TerminalValues, validate
 from markova.types import PLAIN, Flags, Floats, Indices, Label
@@ -22,6 +23,8 @@ def from_arrays(
     axes: Axes,
     rewards: ArrayLike | None = None,
     costs: ArrayLike | None = None,
+    measures: Mapping[str, ArrayLike] | None = None,
+    durations: ArrayLike | None = None,
     terminal_states: Sequence[Label] = (),
     terminal_values: TerminalValues = None,
     start: Start = None,
@@ -30,7 +33,8 @@ def from_arrays(
     """A model whose states and actions are numbered from 0.
 
     `rewards` or `costs` is indexed [state][action], where None or a mask marks an unavailable action, or is shaped
-    like `probabilities`. A reward of -inf, or a cost of inf, marks one too.
+    like `probabilities`. A reward of -inf, or a cost of inf, marks one too. `durations`, and each of `measures`, has
+    either shape as well.
     """
     name, given = choose_amounts(rewards, costs)
     if axes not in get_args(Axes):
@@ -40,15 +44,24 @@ def from_arrays(
     if dense.ndim != 3 or not dense.size or dense.shape[by_action] != dense.shape[2]:
         refuse("probabilities", f"The shape {dense.shape} does not fit the axes {axes}: both state axes need one size.")
     n_states, n_actions = dense.shape[2], dense.shape[not by_action]
-    if amounts.shape not in ((n_states, n_actions), dense.shape):
-        shapes = f"{(n_states, n_actions)}, as [state][action], or {dense.shape}, like the probabilities"
-        refuse(name, f"The {name} have the shape {amounts.shape}. It must be {shapes}.")
 
+    def check_shape(name: str, array: Floats) -> None:
+        if array.shape not in ((n_states, n_actions), dense.shape):
+            shapes = f"{(n_states, n_actions)}, as [state][action], or {dense.shape}, like the probabilities"
+            refuse(name, f"The {name} have the shape {array.shape}. It must be {shapes}.")
+
+    check_shape(name, amounts)
     per_pair = amounts.ndim == 2
     available = ~_nulls(given, amounts) if per_pair else np.ones((n_states, n_actions), bool)
     first_pair, action, first_outcome, cell, next_state = _nonzero_cells(dense, available, by_action)
 
+    def by_outcome(name: str, array: Floats) -> Floats:
+        check_shape(name, array)
+        return array[available].repeat(np.diff(first_outcome)) if array.ndim == 2 else array.take(cell)
+
     def locate(field: str, pair: int, outcome: int) -> Path:
+        if path := further_path(field, measures):
+            return path
         s, a = int(first_pair.searchsorted(pair, "right")) - 1, int(action[pair])
         if field == "amount" and per_pair:
             return (name, s, a)
@@ -73,8 +86,30 @@ def from_arrays(
         locate=locate,
         unavailable=barred,
         empty_advice=f" If the action is not available there, give null for it in {name}[state][action].",
+        **further_arrays(measures, durations, by_outcome),
     )
     return validate(draft, terminal_states, terminal_values, start, normalize)
+
+
+def further_arrays(
+    measures: Mapping[str, ArrayLike] | None, durations: ArrayLike | None, by_outcome: Callable[[str, Floats], Floats]
+) -> dict[str, Any]:
+    """The fields of `UncheckedModel` for these. `by_outcome` takes an argument's name and one of its arrays."""
+    if measures:
+        check_measures(list(measures), ())
+    return {
+        "measures": {
+            name: by_outcome("measures", as_floats("measures", each)) for name, each in (measures or {}).items()
+        },
+        "columns": {}
+        if durations is None
+        else {"duration": by_outcome("durations", as_floats("durations", durations))},
+    }
+
+
+def further_path(field: str, measures: Mapping[str, ArrayLike] | None) -> Path:
+    """The argument with a fault, if it is one of those."""
+    return ("measures", field) if field in (measures or ()) else ("durations",) * (field == "duration")
 
 
 def refuse(argument: str, detail: str) -> NoReturn:

@@ -1,6 +1,6 @@
 """Builds a model from SciPy's sparse matrices."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,13 +9,13 @@ from scipy import sparse
 
 from markova.compiled import kernel, to_int
 from markova.errors import Faults, Path
-from markova.model.arrays import as_floats, choose_amounts, refuse
+from markova.model.arrays import as_floats, choose_amounts, further_arrays, further_path, refuse
 from markova.model.labels import encode
 from markova.model.mdp import Model
 from markova.model.unchecked import UncheckedModel
 from markova.model.validation import Start, TerminalValues, validate
 from markova.threads import in_parallel
-from markova.types import PLAIN, Indices, Integers, Label
+from markova.types import PLAIN, Floats, Indices, Integers, Label
 
 
 def from_sparse(
@@ -23,6 +23,8 @@ def from_sparse(
     *,
     rewards: ArrayLike | None = None,
     costs: ArrayLike | None = None,
+    measures: Mapping[str, ArrayLike] | None = None,
+    durations: ArrayLike | None = None,
     state: ArrayLike | None = None,
     action: ArrayLike | None = None,
     terminal_states: Sequence[Label] = (),
@@ -32,12 +34,14 @@ def from_sparse(
 ) -> Model:
     """A model from a matrix with one row for each pair, whose `state`, `action` and reward are given row by row.
 
-    Or from a list of square matrices, one for each action, with rewards indexed [state][action].
+    Or from a list of square matrices, one for each action, with rewards indexed [state][action]. `durations`, and
+    each of `measures`, is shaped as the rewards are.
 
     As SciPy's own constructors do, it shares memory with its arguments where it can: do not change them afterwards.
     """
     name, given = choose_amounts(rewards, costs)
     amount = as_floats(name, given)
+    shape = amount.shape
     if isinstance(probabilities, Sequence):
         probabilities, amount, state, action = _stack(probabilities, name, amount)
     matrix = sparse.csr_array(probabilities, dtype=float)
@@ -62,7 +66,14 @@ def from_sparse(
     if (repeat := _repeated_pair(first_pair, action_code, len(actions))) >= 0:
         refuse("action", f"Action {action[repeat]} in state {state[repeat]} has more than one row. Add them up.")
 
+    def by_outcome(further: str, array: Floats) -> Floats:
+        if array.shape != shape:
+            refuse(further, f"The {further} have the shape {array.shape}. It must be that of the {name}, {shape}.")
+        return array.T.ravel()[slice(None) if row is None else row].repeat(np.diff(first_outcome))
+
     def locate(field: str, pair: int, outcome: int) -> Path:
+        if path := further_path(field, measures):
+            return path
         where = (name if field == "amount" else "probabilities", pair if row is None else int(row[pair]))
         return where if field in ("amount", "sum") else (*where, int(next_state[outcome]))
 
@@ -78,6 +89,7 @@ def from_sparse(
         amount_per_pair=True,
         minimise=costs is not None,
         locate=locate,
+        **further_arrays(measures, durations, by_outcome),
     )
     return validate(draft, terminal_states, terminal_values, start, normalize)
 
