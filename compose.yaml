@@ -7,6 +7,7 @@ x-markova: &markova
     MARKOVA_DATABASE_URL: postgresql://markova@postgres/markova
     PGPASSWORD: ${POSTGRES_PASSWORD:?Set POSTGRES_PASSWORD}
     MARKOVA_API_KEYS: ${MARKOVA_API_KEYS:?Set MARKOVA_API_KEYS to name:secret}
+    MARKOVA_WEBHOOK_HOSTS: ${MARKOVA_WEBHOOK_HOSTS:-}
   depends_on:
     postgres:
       condition: service_healthy

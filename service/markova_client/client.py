@@ -16,6 +16,7 @@ from markova_client.jobs import Job, batch_results
 from markova_client.logs import LOG_FIELDS, LogLike, log_body
 from markova_client.results import Action, Document, Result
 from markova_client.transport import Transport, segment
+from markova_client.webhooks import Webhook
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 ASYNC = "respond-async"
@@ -73,7 +74,7 @@ class Client:
         """Learns from samples of a model, as a job, and waits for the result."""
         return self.start_learning(model, **options).result(progress=progress)
 
-    # Jobs
+    # Jobs. Each of these takes a `webhook`, which is called when the job ends.
 
     def start_learning(self, model: ModelLike, **options: Any) -> Job:
         return self.job(self._ask("/v1/learn", model, options, ASYNC)["id"])
@@ -84,8 +85,14 @@ class Client:
     def start_evaluating(self, model: ModelLike, **options: Any) -> Job:
         return self.job(self._ask("/v1/evaluate", model, options, ASYNC)["id"])
 
-    def start_batch(self, requests: Iterable[Mapping[str, Any]], *, idempotency_key: str | None = None) -> Job:
-        return self.job(self._batch(requests, idempotency_key, ASYNC)["id"])
+    def start_batch(
+        self,
+        requests: Iterable[Mapping[str, Any]],
+        *,
+        idempotency_key: str | None = None,
+        webhook: Webhook | None = None,
+    ) -> Job:
+        return self.job(self._batch(requests, idempotency_key, ASYNC, webhook)["id"])
 
     def job(self, job_id: str) -> Job:
         return Job(self._transport, job_id)
@@ -153,14 +160,16 @@ class Client:
         """Learns from a log, as a job, and waits for the result."""
         return self.start_learning_from_log(log, **options).result(progress=progress)
 
-    def start_learning_from_log(self, log: LogLike, *, idempotency_key: str | None = None, **options: Any) -> Job:
+    def start_learning_from_log(
+        self, log: LogLike, *, idempotency_key: str | None = None, webhook: Webhook | None = None, **options: Any
+    ) -> Job:
         """Starts a job that learns from a log. One that is not stored yet is stored for the length of the call."""
         reading = {name: options.pop(name) for name in LOG_FIELDS if name in options}
         is_stored, key = isinstance(log, Mapping) and "id" in log, idempotency_key
         stored = log if is_stored else self.store_log(log, idempotency_key=key and f"{key} log", **reading)
         body = as_json({"log": stored, **{name.removesuffix("_"): value for name, value in options.items()}})
         try:
-            return self.job(self._transport.post("/v1/learn", body, writes=True, key=key)["id"])
+            return self.job(self._transport.post("/v1/learn", body, writes=True, key=key, webhook=webhook)["id"])
         finally:
             if not is_stored:
                 with suppress(MarkovaError):
@@ -223,7 +232,9 @@ class Client:
         as_table: bool = False,
         stores: bool = False,
     ) -> Any:
-        key = options.pop("idempotency_key", None)
+        key, webhook = options.pop("idempotency_key", None), options.pop("webhook", None)
+        if webhook and not prefer:
+            raise TypeError("Only a job has a webhook. Start one, as start_solving does.")
         form, own = bodies.model_of(model, options)
         # lambda_ stands for lambda, which Python keeps for itself.
         fields = {name.removesuffix("_"): value for name, value in options.items() if name not in MODEL_FIELDS}
@@ -232,7 +243,7 @@ class Client:
         def post(body: bodies.Body) -> Any:
             if as_table:
                 return self._transport.table(path, body, writes=writes, key=key)
-            return self._transport.post(path, body, writes=writes, key=key, prefer=prefer)
+            return self._transport.post(path, body, writes=writes, key=key, prefer=prefer, webhook=webhook)
 
         if (file := bodies.as_file(form, own)) is None:
             return post(as_json({"model": form, **fields}))
@@ -246,7 +257,9 @@ class Client:
             with suppress(MarkovaError):
                 self.delete_model(stored["id"])
 
-    def _batch(self, requests: Iterable[Mapping[str, Any]], key: str | None, prefer: str = "") -> Document:
+    def _batch(
+        self, requests: Iterable[Mapping[str, Any]], key: str | None, prefer: str = "", webhook: Webhook | None = None
+    ) -> Document:
         def written(request: Mapping[str, Any]) -> Document:
             if "model" not in request:
                 return dict(request)
@@ -257,4 +270,4 @@ class Client:
 
         items = list(map(written, requests))
         writes, body = bool(prefer) or any(item.get("save_as") for item in items), as_json({"requests": items})
-        return self._transport.post("/v1/solve/batch", body, writes=writes, key=key, prefer=prefer)
+        return self._transport.post("/v1/solve/batch", body, writes=writes, key=key, prefer=prefer, webhook=webhook)

@@ -14,6 +14,7 @@ from pydantic_core import from_json
 from markova_client.bodies import FILE_TYPES, Body
 from markova_client.errors import Problem, Unreachable
 from markova_client.results import Document
+from markova_client.webhooks import Webhook
 
 TRANSIENT_STATUSES = (429, 502, 503, 504)
 FIRST_PAUSE = 0.25
@@ -38,10 +39,18 @@ class Transport:
             query["cursor"] = cursor
 
     def post(
-        self, path: str, body: Body, *, writes: bool = False, key: str | None = None, prefer: str = ""
+        self,
+        path: str,
+        body: Body,
+        *,
+        writes: bool = False,
+        key: str | None = None,
+        prefer: str = "",
+        webhook: Webhook | None = None,
     ) -> Document:
         """Posts a body. Every attempt at a write has the same idempotency key, so the service does it once."""
-        return _document(self.send("POST", path, _headers(body, writes, key, prefer), body.query, body.content))
+        headers = _headers(body, writes, key, prefer) | (webhook.headers() if webhook else {})
+        return _document(self.send("POST", path, headers, body.query, body.content))
 
     def table(
         self, path: str, body: Body | None = None, *, writes: bool = False, key: str | None = None, **query: Any

@@ -22,6 +22,7 @@ from pydantic_core import PydanticUseDefault
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 _KEY = re.compile(r"\s*([\w.@-]{1,100})\s*:\s*([!-~]+)\s*")
+_ADDRESS = re.compile(r"(?:([a-z0-9_.-]+)|\[([0-9a-f:.]+)\])(?::([0-9]{1,5}))?")
 
 # A size may have a unit, as in 512MiB.
 Bytes = Annotated[NonNegativeInt, BeforeValidator(TypeAdapter(ByteSize).validate_python)]
@@ -85,6 +86,8 @@ class Settings(BaseSettings):
     """How often a job's worker may die, with no progress in between, before the job fails."""
     max_job_seconds: PositiveFloat = 86_400
     """How long a job may run. It then fails, and keeps what it has found."""
+    webhook_hosts: str = ""
+    """Where webhooks may go: host or host:port, separated by commas. Without it, a job that names one is refused."""
 
     # The size of a request
     max_body_bytes: SomeBytes = 2**30
@@ -137,6 +140,9 @@ class Settings(BaseSettings):
     def named_keys(self) -> list[tuple[str, str]]:
         return _named_keys(self.api_keys)
 
+    def webhook_addresses(self) -> set[tuple[str, int | None]]:
+        return _addresses(self.webhook_hosts)
+
     @field_validator("port", "worker_port", mode="before")
     @classmethod
     def _ignore_service_links(cls, given: object) -> object:
@@ -153,6 +159,12 @@ class Settings(BaseSettings):
             raise ValueError("There is no key in it. Write name:secret.")
         if len({secret for _, secret in keys}) < len(keys):
             raise ValueError("Two keys have the same secret.")
+        return given
+
+    @field_validator("webhook_hosts")
+    @classmethod
+    def _check_hosts(cls, given: str) -> str:
+        _addresses(given)
         return given
 
     @field_validator("database_url")
@@ -176,6 +188,13 @@ def default_of(name: str) -> str:
     if name.endswith("_bytes"):
         return ByteSize(default).human_readable().replace(".0", "")
     return str(default).lower() if isinstance(default, str | int | float) else ""
+
+
+def _addresses(given: str) -> set[tuple[str, int | None]]:
+    found = [_ADDRESS.fullmatch(entry) for entry in given.lower().replace(",", " ").split()]
+    if None in found:
+        raise ValueError(f"Entry {found.index(None) + 1} must be host or host:port, with no scheme, path or wildcard.")
+    return {(entry[1] or entry[2], int(entry[3]) if entry[3] else None) for entry in found if entry}
 
 
 def _named_keys(given: SecretStr) -> list[tuple[str, str]]:

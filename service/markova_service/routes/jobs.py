@@ -12,6 +12,7 @@ from fastapi.sse import EventSourceResponse
 from sqlalchemy import Connection
 
 from markova_service.errors import ServiceError
+from markova_service.jobs import webhooks
 from markova_service.jobs.kinds.kind import JobKind
 from markova_service.pipeline.uploads import Upload
 from markova_service.results import JSON, TABLE_FORMATS, ignored, tables
@@ -29,27 +30,50 @@ LONGEST_WAIT = 3600
 CANCEL_SECONDS = 5
 
 ACCEPTED = openapi.response("The job is on record, and will be run. `Location` is its address.", AcceptedJob)
+_WEBHOOK_HEADERS = {
+    "Webhook-Url": "Runs the request as a job, and is called when that ends. Its host must be one that is allowed.",
+    "Webhook-Secret": "What signs the calls to `Webhook-Url`: `whsec_` and then 24 to 64 bytes in base64.",
+}
+# Of a request that makes a job
+HEADERS: tuple[openapi.Document, ...] = (
+    headers.KEY_HEADER,
+    *(
+        {"name": name, "in": "header", "description": description, "schema": {"type": "string"}}
+        for name, description in _WEBHOOK_HEADERS.items()
+    ),
+)
+
+
+def is_wanted(request: Request) -> bool:
+    """Whether a request that could be answered at once asks to be a job."""
+    return "respond-async" in headers.preferences(request) or any(name in request.headers for name in _WEBHOOK_HEADERS)
 
 
 async def submit(request: Request, account: Account, kind: JobKind, upload: Upload) -> Response:
+    url, secret = map(request.headers.get, _WEBHOOK_HEADERS)
+
     def accept() -> Transaction:
+        webhook = webhooks.accept(url, secret, account.store.settings)
         spec = kind.accept(upload, account)
         account.store.jobs.queue()
 
         def add(connection: Connection) -> SavedResponse:
-            job = account.store.jobs.add(connection, account.owner, kind.name, spec)
+            job = account.store.jobs.add(connection, account.owner, kind.name, spec, webhook)
             body = ignored.in_json(job.model_dump_json().encode(), spec.request.get("ignored_columns", ()))
             return SavedResponse(202, body, f"/v1/jobs/{job.id}")
 
         return add
 
-    return await headers.write(request, kind.name, upload, accept)
+    # With another webhook, it is not a repeat.
+    operation = kind.name if url is None and secret is None else json.dumps([kind.name, url, secret])
+    return await headers.write(request, operation, upload, accept)
 
 
 async def submit_as_preferred(request: Request, account: Account, kind: JobKind, upload: Upload) -> Response:
-    """For a request that would have been answered at once, but for `Prefer: respond-async`."""
+    """For a request that would have been answered at once, but for `is_wanted`."""
     accepted = await submit(request, account, kind, upload)
-    accepted.headers["Preference-Applied"] = "respond-async"
+    if "respond-async" in headers.preferences(request):
+        accepted.headers["Preference-Applied"] = "respond-async"
     return accepted
 
 

@@ -18,7 +18,7 @@ router = APIRouter(tags=["Learning"])
     status_code=202,
     responses={202: jobs.ACCEPTED},
     openapi_extra=openapi.upload(
-        LearnBody, LEARN_EXAMPLES | LOG_LEARN_EXAMPLES, headers.KEY_HEADER, query=[LearnRequest, FileQuery]
+        LearnBody, LEARN_EXAMPLES | LOG_LEARN_EXAMPLES, *jobs.HEADERS, query=[LearnRequest, FileQuery]
     ),
 )
 async def learn(request: Request, account: headers.Caller) -> Response:

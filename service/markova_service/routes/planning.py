@@ -34,7 +34,7 @@ router = APIRouter(tags=["Planning"])
 SMALL_BODY = 2**15
 
 OTHER_TYPES = (*TABLE_FORMATS, reports.MEDIA_TYPE)
-HEADERS = (headers.prefer_header("`respond-async` answers at once with a job."), headers.KEY_HEADER)
+HEADERS = (headers.prefer_header("`respond-async` answers at once with a job."), *jobs.HEADERS)
 
 
 @router.post(
@@ -59,7 +59,7 @@ async def evaluate(request: Request) -> Response:
 
 async def _plan(request: Request, schema: type[SolveRequest | EvaluateRequest], kind: JobKind) -> Response:
     account, settings, upload = headers.account_of(request), request.app.state.settings, await receive(request)
-    if "respond-async" in headers.preferences(request):
+    if jobs.is_wanted(request):
         return await jobs.submit_as_preferred(request, account, kind, upload)
     media_type = headers.accepted(request, *OTHER_TYPES)
     sent = dict(reports.HEADERS) if media_type == reports.MEDIA_TYPE else {}
@@ -103,7 +103,7 @@ async def solve_batch(request: Request, account: Caller) -> Response:
     """Solves many models, on all the cores. One that is refused does not spoil the others."""
     state, upload = request.app.state, await receive_json(request)
     await asyncio.shield(state.warm)
-    if "respond-async" in headers.preferences(request):
+    if jobs.is_wanted(request):
         return await jobs.submit_as_preferred(request, account, BATCH, upload)
 
     def respond(should_stop: Callable[[], bool]) -> Response:

@@ -17,6 +17,17 @@ Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 ENDED = ("succeeded", "failed", "cancelled")
 
 
+class WebhookState(Options):
+    url: str
+    status: Literal["pending", "delivered", "failed"] = "pending"
+    """It is `pending` while the job runs, and until a call is answered with 2xx or the attempts are used up."""
+    attempts: int = 0
+    error: str | None = None
+    """Why the last attempt failed."""
+    next_attempt_at: datetime | None = None
+    """Given after an attempt that failed."""
+
+
 class Job(Options):
     id: str
     kind: str
@@ -31,6 +42,15 @@ class Job(Options):
     created_at: datetime
     started_at: datetime | None
     ended_at: datetime | None
+    webhook: WebhookState | None = None
+
+
+class JobEvent(Options):
+    """What a webhook is sent."""
+
+    type: str
+    timestamp: datetime
+    data: Job
 
 
 class AcceptedJob(Job):

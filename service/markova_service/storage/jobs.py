@@ -9,13 +9,14 @@ from sqlalchemy import Connection, RowMapping, bindparam, func, select
 
 from markova.errors import quote
 from markova_service.errors import PlacedFault, ServiceError, not_stored, pointer
-from markova_service.schemas.jobs import ENDED, Job, Status
+from markova_service.schemas.jobs import ENDED, Job, JobEvent, Status, WebhookState
 from markova_service.schemas.problems import Problem
-from markova_service.storage import blobs, ids, parts
+from markova_service.storage import blobs, ids, parts, webhooks
 from markova_service.storage.collection import Encoded
 from markova_service.storage.database import Database, despite_a_full_disk
 from markova_service.storage.models import Models
 from markova_service.storage.tables import jobs, now
+from markova_service.storage.webhooks import Webhook
 
 if TYPE_CHECKING:
     from markova_service.storage.queue import Queue
@@ -35,7 +36,7 @@ _QUEUED = select(func.count()).where(jobs.c.status == "queued", jobs.c.owner == 
 _LOCK = select(jobs).where(ids.is_owned(jobs)).with_for_update()
 _ADD = jobs.insert().values(status="queued", progress=0, cancel_requested=False, crashes=0).returning(*_FIELDS)
 _CHANGE = jobs.update().filter_by(id=bindparam("job_id"))
-_DELETE = jobs.delete().where(ids.is_owned(jobs)).returning(jobs.c.model_id)
+_DELETE = jobs.delete().where(ids.is_owned(jobs)).returning(jobs.c.model_id, *_FIELDS)
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ class Jobs:
                 self._queue = Queue(self._database)
             return self._queue
 
-    def add(self, connection: Connection, owner: str, kind: str, spec: JobSpec) -> Job:
+    def add(self, connection: Connection, owner: str, kind: str, spec: JobSpec, webhook: Webhook | None = None) -> Job:
         """Adds a job. It, its model and its place in the queue are stored together or not at all."""
         self._check_backlog(connection, owner)
         model_id = spec.model
@@ -73,7 +74,10 @@ class Jobs:
         elif model_id is not None and not self._models.hold(connection, owner, model_id):
             raise ServiceError("invalid-model", PlacedFault(not_stored("model", model_id), pointer(("model", "id"))))
         row = {"id": ids.new_id(), "owner": owner, "kind": kind, "model_id": model_id, "created_at": now()}
-        job = Job(**connection.execute(_ADD, row).mappings().one())
+        shown = webhook and WebhookState(url=webhook.url).model_dump()
+        job = Job(**connection.execute(_ADD, row | {"webhook": shown}).mappings().one())
+        if webhook:
+            webhooks.add(connection, owner, job.id, webhook)
         held = {"request": json.dumps({"format": REQUEST_FORMAT, **spec.request}).encode(), **spec.attachments}
         blobs.add(connection, owner, {(job.id, name): data for name, data in held.items()})
         self.queue().put(connection, owner, job.id)
@@ -122,7 +126,11 @@ class Jobs:
     def delete(self, owner: str, job_id: str) -> None:
         """Deletes a job. A worker drops it at its next report, or when its turn comes."""
         with self._database.writing() as connection:
-            self._free(connection, job_id, _row(connection, _DELETE, owner, job_id)["model_id"], keeping=())
+            row = dict(_row(connection, _DELETE, owner, job_id))
+            self._free(connection, job_id, row.pop("model_id"), keeping=())
+            if row["webhook"] and row["status"] not in ENDED:
+                job = Job.model_validate(row | {"status": "cancelled", "ended_at": now()})
+                webhooks.announce(connection, JobEvent(type="job.deleted", timestamp=now(), data=job))
 
     def prune_queue(self) -> None:
         """Takes ended jobs off the queue's head. Thousands may be cancelled at once, and each would cost a turn."""
@@ -140,11 +148,14 @@ class Jobs:
         connection.execute(_CHANGE, columns | {"job_id": job_id})
 
     def end(self, connection: Connection, row: RowMapping, status: Status, error: Problem | None = None) -> None:
-        """Ends a job, and frees what only a worker needed."""
+        """Ends a job, frees what only a worker needed, and has its webhook called."""
         ending = {"status": status, "ended_at": now(), "error": error and error.model_dump(exclude_none=True)}
         progress = 1 if status == "succeeded" else row["progress"]
         self.change(connection, row["id"], **ending, progress=progress, model_id=None, worker_id=None)
         self._free(connection, row["id"], row["model_id"], keeping=("request", "result", REPORT_DATA, TABLE))
+        if row["webhook"]:
+            job = Job(**_row(connection, _ONE, row["owner"], row["id"]))
+            webhooks.announce(connection, JobEvent(type=f"job.{status}", timestamp=now(), data=job))
 
     def _free(self, connection: Connection, job_id: str, model_id: str | None, keeping: tuple[str, ...]) -> None:
         blobs.delete(connection, job_id, keeping=keeping)

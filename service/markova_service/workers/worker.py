@@ -20,6 +20,7 @@ from markova_service.storage.database import UNAVAILABLE, cause_of
 from markova_service.storage.store import Store
 from markova_service.workers.heartbeats import MISSED_BEATS, Heartbeats
 from markova_service.workers.retention import Retention
+from markova_service.workers.webhooks import WebhookCaller
 
 # Workers give way to the API when cores are short.
 NICENESS = 10
@@ -39,6 +40,7 @@ class Worker:
     def __init__(self, settings: Settings) -> None:
         self._settings, self._store = settings, Store(settings, CONNECTIONS)
         self._heartbeats, self._retention = Heartbeats(self._store), Retention(self._store)
+        self._webhooks = WebhookCaller(self._store)
         self._stopping, self._busy = threading.Event(), threading.Lock()
         self._signalled = self._crashed = self._has_dropped = False
         self._idle_beats = 0  # in a row, at which the queue had this worker down as busy
@@ -52,6 +54,7 @@ class Worker:
         self._heartbeats.join()
         try:
             queue.serve(self._heartbeats.worker_id, self._run_job)
+            self._webhooks.start()
             log.info("Worker %d is ready.", os.getpid())
             on_ready()
             self._keep_beating()
@@ -103,6 +106,8 @@ class Worker:
             self._idle_beats = 0
             try:
                 self._with_retries(lambda: self._attempt(job_id))
+                if self._settings.webhook_hosts:
+                    self._webhooks.wake()
                 return
             except Interrupted:
                 pass
