@@ -22,7 +22,7 @@ class Postgres:
         self._run("initdb", "--no-sync", "--auth=trust", "--username=markova", "--encoding=UTF8")
 
     def start(self):
-        options = f"-p {self.port} -h 127.0.0.1 -k {self._folder}"
+        options = f"-p {self.port} -h 127.0.0.1 -k {self._folder} -c max_connections=300"
         self._run("pg_ctl", "start", "--wait", "--options", options, "--log", self._folder / "log")
 
     def stop(self, mode="fast"):
