@@ -5,6 +5,7 @@ FROM ${BASE} AS build
 COPY pyproject.toml constraints.txt README.md LICENSE /source/
 COPY solvers /source/solvers
 COPY service /source/service
+COPY openapi/examples /source/openapi/examples
 RUN python3 -m venv /opt/markova \
     && /opt/markova/bin/pip install --quiet --no-cache-dir --constraint /source/constraints.txt /source \
     && NUMBA_CACHE_DIR=/opt/markova/kernels /opt/markova/bin/markova compile \

@@ -29,7 +29,7 @@ with Client(sys.argv[1]) as client:
 def repository(tmp_path_factory):
     """A git repository of the files as they are now."""
     folder = tmp_path_factory.mktemp("repository")
-    for name in ("solvers", "service"):
+    for name in ("solvers", "service", "openapi/examples"):
         shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__"))
     for name in ("pyproject.toml", "README.md", "LICENSE", ".gitignore"):
         shutil.copy(ROOT / name, folder)
@@ -75,6 +75,8 @@ def test_the_client_comes_alone_and_neither_it_nor_the_whole_harms_the_other(rep
             pip(python, *step)
             run(python, "-c", typed)
     run(python, "-c", CALLS, server.url)
+    (page,) = python.parents[1].glob("lib/*/site-packages/markova_service/page")
+    assert all((page / name).is_file() for name in ("static/main.js", "gallery/README.md", "gallery/forest.json"))
 
 
 def test_the_client_works_with_the_lowest_versions_that_it_allows(client_url, python, server):

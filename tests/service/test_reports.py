@@ -161,10 +161,6 @@ def test_what_has_no_report_is_refused(api):
     assert "batch" in problem(api.get(f"/v1/jobs/{batch}/report"))["detail"]
 
 
-def test_the_root_leads_to_the_docs(api):
-    assert api.get("/", follow_redirects=True).url.path == "/docs"
-
-
 @pytest.mark.skipif(not CHROMIUM, reason="There is no chromium on the PATH.")
 def test_a_browser_shows_labels_as_text_and_runs_nothing(api, tmp_path):
     model = {"transitions": columns([(state, label, state, 1, state) for state, label in enumerate(MARKUP)])}

@@ -13,7 +13,7 @@ from markova_service.web.handlers import response_to
 
 # These need no key. They hold nothing of any caller's.
 PUBLIC = ("/healthz", "/readyz", "/openapi.json", "/docs", "/")
-PUBLIC_FOLDER = "/docs/assets/"
+PUBLIC_FOLDERS = ("/docs/assets/", "/page/")
 
 
 class Authentication:
@@ -34,7 +34,7 @@ class Authentication:
     def _owner(self, scope: Scope) -> str | None:
         headers = dict(scope["headers"])
         if self._keys:
-            is_public = scope["path"] in PUBLIC or scope["path"].startswith(PUBLIC_FOLDER)
+            is_public = scope["path"] in PUBLIC or scope["path"].startswith(PUBLIC_FOLDERS)
             return None if is_public else self._holder(headers.get(b"authorization", b""))
         if not self._is_open:
             _refuse_web_pages(headers.get(b"host", b"localhost"), headers.get(b"origin"))

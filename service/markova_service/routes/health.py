@@ -1,9 +1,9 @@
-"""The service itself: liveness, readiness, metrics, and the way to the docs."""
+"""The service itself: liveness, readiness and metrics."""
 
 from typing import Literal
 
 from fastapi import APIRouter, Request
-from fastapi.responses import PlainTextResponse, RedirectResponse
+from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from pydantic import BaseModel, ConfigDict
 
@@ -41,8 +41,3 @@ async def readiness(request: Request) -> Health:
 def metrics(request: Request) -> PlainTextResponse:
     """Gives Prometheus this process's requests, and the jobs of the whole database."""
     return PlainTextResponse(request.app.state.metrics.text(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
-
-
-@router.get("/", include_in_schema=False)
-async def lead_to_docs() -> RedirectResponse:
-    return RedirectResponse("docs")

@@ -28,10 +28,29 @@ class WebhookState(Options):
     """Given after an attempt that failed."""
 
 
+Settings = dict[str, bool | int | float | str]
+
+
+class JobModel(Options):
+    """A job's model or log, in brief."""
+
+    name: str
+    """A built-in model's name, a declared model's variables as in `stock → order`, `table` or `log`."""
+    id: str | None
+    """Of a stored one."""
+    state_count: int | None
+    parameters: Settings
+    """The first few of the parameters or constants that the request gave, without lists."""
+
+
 class Job(Options):
     id: str
     kind: str
     """The request that made it, such as `learn` or `solve`."""
+    method: str | None = None
+    model: JobModel | None = None
+    options: Settings | None = None
+    """The first few of the request's other fields, without lists or maps by state. A batch has none of these three."""
     status: Status
     progress: float
     """From 0 to 1. It never falls. For a solve, the share of the digits that its bound must gain, of its stages,

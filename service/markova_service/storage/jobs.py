@@ -46,6 +46,7 @@ class JobSpec:
     request: dict[str, Any]  # plain data, in the terms of the API
     model: Encoded | str | None  # one that comes with the job, or the id of a stored one
     attachments: dict[str, bytes] = field(default_factory=dict)  # kept until the job ends
+    about: dict[str, Any] = field(default_factory=dict)  # its `method`, `model` and `options`, for lists
 
 
 class Jobs:
@@ -75,7 +76,7 @@ class Jobs:
             raise ServiceError("invalid-model", PlacedFault(not_stored("model", model_id), pointer(("model", "id"))))
         row = {"id": ids.new_id(), "owner": owner, "kind": kind, "model_id": model_id, "created_at": now()}
         shown = webhook and WebhookState(url=webhook.url).model_dump()
-        job = Job(**connection.execute(_ADD, row | {"webhook": shown}).mappings().one())
+        job = Job(**connection.execute(_ADD, row | spec.about | {"webhook": shown}).mappings().one())
         if webhook:
             webhooks.add(connection, owner, job.id, webhook)
         held = {"request": json.dumps({"format": REQUEST_FORMAT, **spec.request}).encode(), **spec.attachments}

@@ -100,6 +100,9 @@ jobs = Table(
     Column("worker_id", Text, ForeignKey("workers.id", name="jobs_need_their_worker")),  # while one worker has it all
     Column("crashes", Integer, nullable=False),  # since its last checkpoint
     Column("webhook", JSON(none_as_null=True)),  # what callers see of it
+    Column("method", Text),
+    Column("model", JSON(none_as_null=True)),  # in brief, as are the options
+    Column("options", JSON(none_as_null=True)),
     Index("jobs_by_owner", "owner", "id"),
     Index("jobs_by_status", "status", "owner", "id"),
     Index("jobs_by_model", "model_id"),

@@ -15,6 +15,7 @@ from markova.solving.action_values import QTable
 from markova_service import json
 from markova_service.errors import ServiceError, check_limit, located, pointer
 from markova_service.jobs.attempt import Attempt
+from markova_service.jobs.kinds.about import about
 from markova_service.jobs.kinds.kind import JobKind, conclude, model_to_keep
 from markova_service.jobs.spreading import ShouldStop, Work, spread
 from markova_service.pipeline import uploads
@@ -49,13 +50,16 @@ def accept(upload: Upload, account: Account) -> JobSpec:
         spec = {"options": _config(log, parsed), "model": None, "names": names, "from_log": True}
         stored = isinstance(request.log, StoredLog) and account.store.logs.row(account.owner, request.log.id)
         spec["ignored_columns"] = stored["summary"].get("ignored_columns", ()) if stored else ()
-        return _with_policy_apart(JobSpec(spec, None, {"log": log_format.encode(log)}))
+        return _with_policy_apart(
+            JobSpec(spec, None, {"log": log_format.encode(log)}, about(request, log, request.method))
+        )
     model, budget = parsed.simulator(account.find_model), request.steps or request.episodes
     check_limit(settings, "max_job_steps", budget * request.runs, "The budget times the runs")
     spec = {"options": _config(model, parsed), "model": request.model.reference(), "names": names}
     spec["ignored_columns"] = model.ignored_columns if isinstance(model, Model) else ()
     # A system is made again from its name.
-    return _with_policy_apart(JobSpec(spec, None if isinstance(model, System) else model_to_keep(request, model)))
+    kept = None if isinstance(model, System) else model_to_keep(request, model)
+    return _with_policy_apart(JobSpec(spec, kept, about=about(request, model, request.method)))
 
 
 def _with_policy_apart(job: JobSpec) -> JobSpec:

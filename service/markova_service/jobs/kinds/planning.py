@@ -13,6 +13,7 @@ from markova.policies import SpacePolicy
 from markova.solving import Progress, plan
 from markova_service.errors import located
 from markova_service.jobs.attempt import Attempt
+from markova_service.jobs.kinds.about import about
 from markova_service.jobs.kinds.kind import JobKind, conclude, model_to_keep
 from markova_service.pipeline.planning import PlanningTask, task_for
 from markova_service.pipeline.uploads import Upload, read
@@ -40,7 +41,8 @@ def accept(schema: type[SolveRequest | EvaluateRequest], upload: Upload, account
     options = task.options.model_dump(exclude=left_out, exclude_unset=True)
     spec: dict[str, Any] = {"options": options, "save_as": task.save_as, "model": task.reference()}
     spec |= {"ignored_columns": task.model.ignored_columns, "attached": list(attachments)}
-    return JobSpec(spec, model_to_keep(parsed.request, task.model), attachments)
+    described = about(parsed.request, task.model, task.options.method)
+    return JobSpec(spec, model_to_keep(parsed.request, task.model), attachments, described)
 
 
 class _UnderWay(Exception):
