@@ -21,7 +21,7 @@ def table(*rows, amount="reward", **fields):
 
 def rule_and_builder(model, **options):
     """A learner, to be fed steps one at a time, and its builder, which reads what it has learned."""
-    config = configure(SampledModel(model), LearnOptions.model_validate(options))
+    config = configure(SampledModel(model, options["discount"]), LearnOptions.model_validate(options))
     builder = Builder(config, kind_of(config.options), 0)
     return METHODS[config.method.name].build(builder), builder
 

@@ -283,11 +283,7 @@ def one_loop(**columns):
         (lambda: one_loop(duration=[1, 2]), {}, "durations or rates"),
         (lambda: one_loop(probability=[1, 0], reward=[1, -np.inf]), {}, "a chance to a reward of -inf"),
         (lambda: markova.declare({"state": {"x": {"max": 1}}, "reward": "x"}), {}, "tables and arrays"),
-        (
-            lambda: markova.builtin("queue", arrival_rate=1, service_rates=[2], rejection_cost=1),
-            {},
-            "tables and arrays",
-        ),
+        (lambda: markova.builtin("maintenance"), {}, "tables and arrays"),
     ],
 )
 def test_what_is_not_served_is_refused(model, options, mention):

@@ -3,6 +3,7 @@
 import json
 import tarfile
 
+import numpy as np
 import pytest
 
 from tests.server import serving
@@ -41,10 +42,23 @@ def test_what_was_stored_is_listed_and_read_as_it_was(api, made):
 
 
 def test_models_of_each_form_have_the_same_values(api, made):
-    for name, model in made["models"].items():
+    for name in made["models"].keys() - {"queue"}:
+        model = made["models"][name]
         result, then = answer(api.post("/v1/solve", json={"model": model, "horizon": 5})), made["solved"][name]
         assert result["states"] == then["states"], name
         assert result["values"] == pytest.approx(then["values"], abs=2e-6), name
+
+
+def test_a_stored_queue_has_its_costs_for_each_unit_of_time(api, made):
+    def cost(limit):
+        shares = 0.8 ** np.arange(limit + 1)
+        return np.average(range(limit + 1), weights=shares) + 10 * 0.8 * shares[-1] / shares.sum()
+
+    body = {"model": made["models"]["queue"]}
+    result = answer(api.post("/v1/solve", json=body | {"average": True}))
+    assert result["start_value"] == pytest.approx(min(map(cost, range(13))), abs=1e-6)
+    assert (result["states"], "steps_per_time" in result["rule"]) == (made["solved"]["queue"]["states"], False)
+    problem(api.post("/v1/solve", json=body | {"horizon": 5}))
 
 
 def test_logs_are_learned_from(api, made):

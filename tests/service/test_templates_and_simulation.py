@@ -1,6 +1,7 @@
 """From business figures to a rule, and to the spread of its costs, over HTTP."""
 
 import json
+import math
 import re
 from pathlib import Path
 
@@ -36,7 +37,7 @@ def test_a_template_is_solved_and_learned_as_a_job(api):
 
 
 def test_a_default_bound_is_widened_however_it_is_asked(api):
-    # Nobody is served and someone arrives at every step, so the queue costs Σ t·0.9^t.
+    # Nobody is served, so the queue costs ∫ t·0.9^t dt.
     model = {"builtin": "queue", "parameters": {"service_rates": [0], "arrival_rate": 1}}
     body = {"model": {"id": api.post("/v1/models", json=model).json()["id"]}, "discount": 0.9}
     job = api.post("/v1/solve", json=body | {"save_as": "open-door"}, headers=ASYNC)
@@ -47,7 +48,7 @@ def test_a_default_bound_is_widened_however_it_is_asked(api):
     ]
     assert {result["rule"]["kind"] for result in results} == {"always_admit"}
     results.append(answer(api.post("/v1/evaluate", json=body | {"policy_name": "open-door"})))
-    assert [result["start_value"] for result in results] == pytest.approx([90] * 5, abs=1e-5)
+    assert [result["start_value"] for result in results] == pytest.approx([1 / math.log(0.9) ** 2] * 5, abs=1e-5)
 
 
 def test_a_template_too_large_to_sample_is_refused_before_learning(api):

@@ -37,7 +37,7 @@ def test_queue():
         return (shares @ np.arange(limit + 1) + 10 * 0.8 * shares[-1]) / shares.sum()
 
     best = min(map(cost_per_time, range(20)))
-    assert solve(builtin("queue"), average=True).start_value * (0.8 + 1) == pytest.approx(best, abs=1e-5)
+    assert solve(builtin("queue"), average=True).start_value == pytest.approx(best, abs=1e-5)
 
 
 def test_pricing():

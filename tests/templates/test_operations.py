@@ -48,8 +48,24 @@ def test_admission_matches_the_best_limit(arrival_rate, servers):
     costs = {n: cost_per_time(arrival_rate, np.arange(1, n + 1).clip(max=servers), [0] * n, 20) for n in range(90)}
     solution = solve(builtin("queue", arrival_rate=arrival_rate, servers=servers, rejection_cost=20), average=True)
     assert solution.rule["admit_below"] == min(costs, key=costs.get)
-    assert solution.start_value * solution.rule["steps_per_time"] == pytest.approx(min(costs.values()), abs=1e-5)
+    assert solution.start_value == pytest.approx(min(costs.values()), abs=1e-5)
     assert solution.warnings is None
+
+
+def test_a_queue_reports_the_share_turned_away_and_its_length():
+    model, shares = (
+        builtin("queue", arrival_rate=3, service_rates=[2], capacity=4, may_reject=False),
+        1.5 ** np.arange(5),
+    )
+    expected = {"turned_away": shares[-1] / shares.sum(), "length": np.average(range(5), weights=shares)}
+    solved, played = solve(model, average=True), simulate(model, "uniform", max_episode_time=2000, episodes=50, seed=0)
+    assert {name: each.value for name, each in solved.measures.items()} == pytest.approx(expected, abs=1e-6)
+    assert {name: each.value for name, each in played.measures.items()} == pytest.approx(expected, rel=0.02)
+    # Under a discount they are means over discounted time, so they still add up to the cost.
+    solved, played = solve(model, discount=np.exp(-0.1)), simulate(model, "uniform", discount=np.exp(-0.1), seed=0)
+    turned_away, length = (each.value for each in solved.measures.values())
+    assert solved.start_value == pytest.approx((length + 10 * 3 * turned_away) / 0.1)
+    assert played.measures["length"].value == pytest.approx(length, abs=4 * played.measures["length"].std_error)
 
 
 @pytest.mark.parametrize("may_reject", [True, False])
@@ -63,7 +79,7 @@ def test_service_rates_match_the_best_of_all_policies(may_reject):
     best = min(costs, key=costs.get)
     figures = {"service_rates": list(speeds), "service_costs": list(speeds.values()), "may_reject": may_reject}
     solution = solve(builtin("queue", arrival_rate=2, rejection_cost=4, capacity=6, **figures), average=True)
-    assert solution.start_value * 6 == pytest.approx(costs[best], abs=1e-5)
+    assert solution.start_value == pytest.approx(costs[best], abs=1e-5)
     assert solution.policy[1 : len(best)].tolist() == [f"admit at {rate}" for rate in best[:-1]]
     assert solution.rule["admit_below"] == len(best)
 

@@ -31,15 +31,15 @@ def test_never_ordering_has_its_closed_form(discount, lead_time):
 
 
 def test_always_admitting_has_its_closed_form():
-    # Nobody is served, and someone arrives at every step.
+    # Nobody is served, and at time t, t customers are expected to have come.
     solution = solve(builtin("queue", service_rates=[0], arrival_rate=1), discount=0.9)
     assert (solution.rule["kind"], solution.rule["text"], solution.warnings) == ("always_admit", "Always admit.", None)
-    assert solution.start_value == pytest.approx(0.9 / 0.1**2, abs=1e-6)
+    assert solution.start_value == pytest.approx(1 / np.log(0.9) ** 2, abs=1e-6)
 
 
 def test_a_limit_too_far_off_to_change_the_start_value_is_still_found():
     # An endless wait costs 10.0001, and a rejection 10.
-    criterion = {"discount": 18.00018 / 19.00018, "tolerance": 1e-10}
+    criterion = {"discount": np.exp(-1 / 10.0001), "tolerance": 1e-10}
     wide = solve(builtin("queue", capacity=500), **criterion)
     assert 20 < wide.rule["admit_below"] < 100
     assert solve(builtin("queue"), **criterion).rule == wide.rule
@@ -68,7 +68,8 @@ def test_a_default_bound_answers_as_a_far_wider_one(seed):
     random = np.random.default_rng(seed)
     name, figures, wide = random_template(random)
     model = builtin(name, **figures)
-    for criterion in ({"discount": random.uniform(0.6, 0.92)}, {"horizon": 7}, {"horizon": 12, "discount": 0.8}):
+    others = [{"discount": 0.3}] if name == "queue" else [{"horizon": 7}, {"horizon": 12, "discount": 0.8}]
+    for criterion in ({"discount": random.uniform(0.6, 0.92)}, *others):
         ours, theirs = solve(model, **criterion), solve(builtin(name, **figures, **wide), **criterion)
         assert (ours.status, ours.warnings) == ("converged", None)
         found, expected = by_state(ours, ours.values), by_state(theirs, theirs.values)

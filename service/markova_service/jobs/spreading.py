@@ -135,9 +135,11 @@ class _Items(Work, Generic[Result]):
 
     def checkpoint(self, items: range) -> Arrays:
         results = [self.results[number] for number in range(items.start, self.first_unfinished(items))]
-        return {"outcomes": np.frombuffer(msgspec.msgpack.encode(results), np.uint8)}
+        return {"outcomes": np.frombuffer(msgspec.msgpack.encode(results), np.uint8), "timed": np.ones(1)}
 
     def restore(self, items: range, checkpoint: Arrays) -> None:
+        if "timed" not in checkpoint:
+            return  # it may hold queues' values per step, so its items are answered again
         for number, result in enumerate(self._decoder.decode(checkpoint["outcomes"].data), items.start):
             self._keep(number, result)
 

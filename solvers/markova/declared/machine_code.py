@@ -33,7 +33,7 @@ _TABLED_DRAWS, _TABLED_VALUES = 256, 4096
 
 
 def step_roots(parsed: Parsed) -> list[Node]:
-    return [parsed.terminated, parsed.amount, *parsed.next, *parsed.measures.values(), *parsed.timing]
+    return [parsed.terminated, parsed.amount, *parsed.next, *parsed.readings]
 
 
 class MachineCode:
@@ -75,11 +75,11 @@ class MachineCode:
         parsed, b = self._parsed, body.b
         self._decode_action(body)
         body.compute(step_roots(parsed), draws(step_roots(parsed)))
-        body.fail_unless_numbers([parsed.terminated, parsed.amount, *parsed.measures.values()])
+        body.fail_unless_numbers([parsed.terminated, parsed.amount, *parsed.readings])
         amount = body.value[parsed.amount]
         b.store(b.fsub(ZERO, amount) if parsed.minimise else amount, body.results)
-        for position, measure in enumerate(parsed.measures.values(), 1):
-            b.store(body.value[measure], b.gep(body.results, [INTEGER(position)]))
+        for position, reading in enumerate(parsed.readings, 1):
+            b.store(body.value[reading], b.gep(body.results, [INTEGER(position)]))
         with b.if_then(body.holds(parsed.terminated), likely=False):
             b.ret(INTEGER(TERMINATED))
         self._arrive(body, parsed.next)

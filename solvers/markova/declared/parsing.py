@@ -65,6 +65,11 @@ class Parsed:
             return events.exit_rate, events.reward_rate, *events.measure_rates.values()
         return () if self.duration is None else (self.duration,)
 
+    @property
+    def readings(self) -> tuple[Node, ...]:
+        """What a simulator reads of a step besides its amount."""
+        return *self.measures.values(), *self.timing
+
     def of_event(self, name: str) -> "Parsed":
         """The plain model whose step is one event."""
         assert self.events is not None

@@ -54,7 +54,7 @@ class DeclaredStep(NamedTuple):
     start_draws: int
     step_draws: int
     shares: Floats
-    results: Floats  # the reward, and then the measures or, after a fault, the draws
+    results: Floats  # the reward, and then `Parsed.readings` or, after a fault, the draws
     record: Floats  # of the latest fault: the function, the action, the stage and the state
 
 
@@ -68,7 +68,7 @@ class Stepper:
         counts = len(self._start_draws), len(self._step_draws)
         shares, results, record = (
             np.zeros(size + 2 * _PADDING)[_PADDING:-_PADDING]
-            for size in (max(counts), 1 + max(*counts, len(self._parsed.measures)), 3 + len(self._parsed.state))
+            for size in (max(counts), 1 + max(*counts, len(self._parsed.readings)), 3 + len(self._parsed.state))
         )
         weakref.finalize(results, id, self._code)  # which keeps the code for as long as the step is kept
         start_at, terminal_at, allowed_at, take_at, follow_at = self._code.addresses

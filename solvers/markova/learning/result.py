@@ -67,7 +67,7 @@ class Performance:
 
     episodes: int
     mean_return: float
-    """Undiscounted."""
+    """Undiscounted, but in a timed model discounted by time."""
     std_error: float
     mean_length: float
     cut_share: float

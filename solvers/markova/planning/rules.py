@@ -35,7 +35,7 @@ class Bound(ABC):
     def holds_beyond(self, actions: Labels, periods: Floats) -> Flags:
         """Whether a rule that ends on each action is right for all states further out, with no bound.
 
-        `periods` is the discounted number of decisions that follow the action.
+        `periods` is the discounted number of decisions that follow the action, or in a timed model the discounted time.
         """
 
 

@@ -11,6 +11,7 @@ from markova.errors import Fault, InvalidModel
 from markova.limits import LIMITS
 from markova.model import Model
 from markova.planning.options import EvaluateOptions, SolveOptions
+from markova.planning.reductions.time import discounted_time
 from markova.planning.rules import Bound, Describable, add_rules, by_stage
 from markova.planning.solution import Solution
 from markova.types import Floats, Integers
@@ -71,7 +72,7 @@ def _widen(
     At the limits on size, it is enough that the start value has stopped changing.
     """
     policies = by_stage(solution)[1]
-    stages, periods = np.arange(len(policies)), _periods_after(options)
+    stages, periods = np.arange(len(policies)), _periods_after(model, options)
     is_settled = is_start_settled = False
     counts = np.zeros(len(policies), np.int64)
     while wider := _doubled(default, bound, model.n_states, len(stages)):
@@ -123,8 +124,10 @@ def _unchanged_states(narrow: Solution, wide: Solution, outward: int) -> Integer
     return cast(Integers, np.where(same.all(1), same.shape[1], same.argmin(1)))
 
 
-def _periods_after(options: SolveOptions) -> Floats:
-    """For each stage, the discounted number of decisions that follow it."""
+def _periods_after(model: Model, options: SolveOptions) -> Floats:
+    """For each stage, the discounted number of decisions that follow it, or in a timed model the discounted time."""
+    if model.is_timed:
+        return np.array([discounted_time(options.discount_factor)])
     discount, left = options.discount_factor, np.arange(options.horizon)[::-1] if options.horizon else np.array([inf])
     return np.asarray(left if discount == 1 else discount * (1 - discount**left) / (1 - discount), float)
 

@@ -13,14 +13,19 @@ Outcome = tuple[ArrayLike, ...]
 
 
 def from_outcomes(*outcomes: Outcome, amount: str = "reward", **options: Any) -> Model:
-    """The actions are all numbers, or else each outcome has a single one, as text. The options are `from_table`'s."""
+    """The actions are all numbers, or else each outcome has a single one, as text. The options are `from_table`'s.
+
+    With `measure_rates`, the probability is a rate, the amount is the event's, and the amount's rate comes next.
+    """
     # Text is numbered here, once for each outcome and not for each row.
     names = list(dict.fromkeys(action for _, action, *_ in outcomes if isinstance(action, str)))
     blocks = [
         np.broadcast_arrays(state, names.index(action) if isinstance(action, str) else action, *rest)
         for state, action, *rest in outcomes
     ]
-    columns = enumerate(("state", "action", "next_state", "probability", amount, *options.get("measures", ())))
+    rates = options.get("measure_rates", ())
+    amounts = ("rate", f"event_{amount}", f"{amount}_rate", *rates) if rates else ("probability", amount)
+    columns = enumerate(("state", "action", "next_state", *amounts, *options.get("measures", ())))
     model = from_table(
         {name: np.concatenate([block[at].ravel() for block in blocks]) for at, name in columns}, **options
     )

@@ -61,7 +61,7 @@ class ModelSampler(NamedTuple):
 @part
 class MeasuredSampler(NamedTuple):
     sampler: ModelSampler
-    by_outcome: Floats  # [outcome][measure]
+    by_outcome: Floats  # [outcome][measure], and then in a timed model what `simulators.time` reads
     measures: Floats  # of the latest step
 
     def reset(self, random: Generator) -> int:
@@ -76,11 +76,17 @@ class MeasuredSampler(NamedTuple):
 
 def measured_sampler(model: Model) -> MeasuredSampler:
     """For one core."""
-    return MeasuredSampler(model.derived(model_sampler), model.derived(_measures), unshared(len(model.measures)))
+    by_outcome = model.derived(_readings)
+    return MeasuredSampler(model.derived(model_sampler), by_outcome, unshared(by_outcome.shape[1]))
 
 
-def _measures(model: Model) -> Floats:
+def _readings(model: Model) -> Floats:
     columns = [_by_outcome(model, each.mean, each.by_outcome) for each in model.measures.values()]
+    if model.duration is not None:
+        columns.append(model.duration)
+    elif model.exit_rate is not None:
+        rates = model.exit_rate, model.reward_rate, *(each.rate for each in model.measures.values())
+        columns += [_by_outcome(model, 0 * model.exit_rate if rate is None else rate, None) for rate in rates]
     return np.column_stack(columns) if columns else np.zeros((0, 0))
 
 
@@ -103,8 +109,10 @@ def model_sampler(model: Model) -> ModelSampler:
 
 
 def endings(model: Model) -> Flags:
-    """Whether each outcome ends the episode."""
+    """Whether each outcome ends the episode. A stay for ever does too."""
     ends = model.terminal[model.next_state]
+    if model.exit_rate is not None:
+        ends[model.first_outcome[:-1][model.exit_rate == 0]] = True
     return ends if model.terminated is None else ends | model.terminated
 
 

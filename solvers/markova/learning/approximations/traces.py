@@ -28,8 +28,9 @@ class Weights(NamedTuple):
     trace: Floats  # empty without traces
     marked: Indices  # the weights whose trace is not 0
     scalars: NDArray[Any]
-    decay: float  # γλ
+    decay: float  # γλ, or in a timed model λ
     kept: float  # the share of its old trace that a visit keeps: 1 accumulates, 0 replaces
+    last_discount: Floats = np.zeros(0)  # the γ of the step before, in a timed model
 
     def at(self, entry: int) -> float:
         pending, stored = self.scalars[0]["pending"], self.stored[unsigned(entry)]
@@ -38,7 +39,7 @@ class Weights(NamedTuple):
     def fade(self, ratio: float) -> None:
         """e ← ratio·γλ·e"""
         scalars = self.scalars[0]
-        scalars["faded"] *= self.decay * ratio
+        scalars["faded"] *= self.decay * ratio * (self.last_discount[0] if len(self.last_discount) else 1.0)
         if not FADED < scalars["faded"] < 1 / FADED:
             _flush(self.stored, self.trace, self.marked, self.scalars)
 
@@ -91,6 +92,7 @@ def weights(stored: Floats, memory: Memory, name: str, decay: float = 0.0, repla
 
 
 def weights_for(stored: Floats, context: RunContext, role: Role) -> Weights:
-    options = context.options
-    decay = options.discount * (options.lambda_ or 0.0) * role.traced
-    return weights(stored, context.memory, role.name, decay, replaces=options.traces == "replacing")
+    options, last = context.options, context.last_discount
+    decay = (1.0 if len(last) else options.discount) * (options.lambda_ or 0.0) * role.traced
+    made = weights(stored, context.memory, role.name, decay, replaces=options.traces == "replacing")
+    return made._replace(last_discount=last)

@@ -13,6 +13,7 @@ from markova.model import Model
 from markova.planning import PlanOptions, SolveOptions, evaluate_probabilities, plan
 from markova.planning.occupancy import occupancy
 from markova.planning.operators.dynamics import under_policy
+from markova.planning.reductions.time import Discounting, mean_rewards
 from markova.policies import Choices
 from markova.simulators.chains import PolicyChain
 from markova.simulators.sampling import endings
@@ -40,6 +41,10 @@ class Grader:
         return self._config.source.true_model
 
     @cached_property
+    def _mean_rewards(self) -> Floats:
+        return mean_rewards(self._model, self._config.options.discount)
+
+    @cached_property
     def true_values(self) -> Floats | None:
         """The values that the learner is after, if the planner can give them."""
         if self._config.source.true_model is None:
@@ -53,9 +58,10 @@ class Grader:
         if (values := self._followed) is None or not config.method.ranks_actions:
             return values
         # The result's values are each state's best Q, so those of the policy are what they approach.
+        kept = Discounting.of(model, config.options.discount).kept if model.is_timed else config.options.discount
         with np.errstate(invalid="ignore"):
-            future = model.probability * np.where(endings(model), 0, values[model.next_state])
-            q_values = model.mean_reward + config.options.discount * np.add.reduceat(future, model.first_outcome[:-1])
+            future = kept * model.probability * np.where(endings(model), 0, values[model.next_state])
+            q_values = self._mean_rewards + np.add.reduceat(future, model.first_outcome[:-1])
         best = np.zeros(model.n_states)
         best[~model.terminal] = np.fmax.reduceat(q_values, model.first_pair[:-1][~model.terminal])
         return best
@@ -85,7 +91,7 @@ class Grader:
     @property
     def resolution(self) -> float:
         """The least difference of values that cannot be the planner's own error."""
-        return 1e-5 * float(abs(self._model.mean_reward).max())
+        return 1e-5 * float(abs(self._mean_rewards).max())
 
     def _from_start(self, values: Floats | None) -> float:
         starts, weights = self._config.source.start
@@ -114,7 +120,7 @@ class Grader:
     def _plan(self, policy: Floats | None) -> Floats | None:
         """The policy's values, or the optimal ones, or None if the planner cannot give them."""
         # The planner's default tolerance would swamp a model of tiny rewards.
-        model, discount, unit = self._model, self._config.options.discount, float(abs(self._model.mean_reward).max())
+        model, discount, unit = self._model, self._config.options.discount, float(abs(self._mean_rewards).max())
         tolerance = 1e-6 * unit if 1e-300 < unit < 1 else None
         given = {"discount": discount, "tolerance": tolerance, "max_iterations": PLANNER_ITERATIONS}
         try:

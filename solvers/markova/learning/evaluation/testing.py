@@ -119,7 +119,8 @@ class PolicyTester:
         )  # beyond 64 bits, where no run's own seed lies
         buffer = new_buffer(system)
         agent = self._listed_policy() if policy is None else point_agent(system, policy, buffer)
-        return EpisodeStream(Players(system.simulator(buffer), agent), rules, episodes, first, system.compiled)
+        players = Players(self._config.source.playing(buffer), agent)
+        return EpisodeStream(players, rules, episodes, first, system.compiled)
 
     def _listed_policy(self) -> Agent:
         """The greedy agent over listed states, which takes the first action where it has no experience."""

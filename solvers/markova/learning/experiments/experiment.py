@@ -17,6 +17,7 @@ from markova.learning.experiments.feasibility import refuse_infeasible
 from markova.learning.experiments.run import Run
 from markova.learning.experiments.summary import summarise
 from markova.learning.interfaces.config import Config
+from markova.learning.interfaces.context import LAST_DISCOUNT
 from markova.learning.interfaces.source import Source
 from markova.learning.loop import memory
 from markova.learning.methods import METHODS
@@ -44,14 +45,20 @@ def configure(source: Source, given: LearnOptions) -> Config:
             raise InvalidInput(Fault(("policy",), f"{given.method} evaluates a policy. Give one, such as 'uniform'."))
         given = given.model_copy(update={"policy": "uniform"})  # a chain has no other
     kind, layout = kind_of(given).lay_out(source, method)
+    by_step = given
+    if timed := source.step_discounts:
+        # Whole returns and iterations must reach as far as the shortest steps need.
+        by_step = given.model_copy(
+            update={"discount": timed.usual if method.bootstraps and not method.batch else timed.most}
+        )
     defaults = {
         "initial_values": 0.0,
         "seed": secrets.randbits(32),
         "lambda_": 0.0,
         **({"traces": "accumulating"} if given.lambda_ else {}),
         **source.defaults(method),
-        **method.defaults(given, source),
-        **kind.defaults(given, method, layout),
+        **method.defaults(by_step, source),
+        **kind.defaults(by_step, method, layout),
     }
     if given.behavior_policy is not None:
         defaults.pop("exploration", None)
@@ -77,7 +84,9 @@ class Experiment(Resumable):
         elif not isinstance(problem, Source):
             problem = fitted(problem, options)
             problem = problem.for_discount(options.discount) if isinstance(problem, Model) else problem
-            problem = SampledModel(problem) if isinstance(problem, Model) else SimulatedSystem(problem)
+            problem = (
+                SampledModel(problem, options.discount) if isinstance(problem, Model) else SimulatedSystem(problem)
+            )
         self.problem, self._config = problem.problem, configure(problem, options)
         refuse_infeasible(self._config)
         self._grader, self._schedule = Grader(self._config), EvaluationSchedule(self._config)
@@ -131,6 +140,8 @@ class Experiment(Resumable):
     def restore(self, checkpoint: Mapping[str, NDArray[Any]]) -> None:
         if checkpoint["seeds"].tolist() != self._seeds:
             raise MarkovaError("The checkpoint is of another run. Make this one from that run's config.")
+        if self._config.source.step_discounts and LAST_DISCOUNT not in checkpoint:
+            return  # of a queue whose values were per step, so the runs start again
         for number in self._chosen:
             self._made.pop(number, None)  # a checkpoint holds only what a new run lacks
         memory.load([run.builder.memory for run in self._runs], checkpoint)

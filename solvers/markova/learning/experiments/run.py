@@ -18,7 +18,9 @@ from markova.learning.interfaces.config import Config
 from markova.learning.loop import interaction
 from markova.learning.loop.interaction import Learner
 from markova.learning.methods import METHODS
+from markova.learning.rules.time import DiscountedByTime
 from markova.simulators.sampling import NEVER
+from markova.simulators.time import MeanTimes
 
 # A batch method that explores by its own values fits them after every so many rows of the trace.
 REFITTED_ROWS = 20
@@ -107,6 +109,8 @@ class Run:
         rule = config.source.acting(
             self._learner if self.fitting is None else self.fitting.collector(), self._simulator
         )
+        if isinstance(self._simulator, MeanTimes):
+            rule = DiscountedByTime(rule, self._simulator.discounts, builder.last_discount)
         interact: Any = interaction.interact_compiled if config.source.compiled else interaction.interact_interpreted
         interact(self._simulator, rule, config.limits, builder.random, builder.clock, rows, pause)
         cost = (int(self.now["steps"]) - before) * config.step_cost

@@ -9,7 +9,7 @@ import numpy as np
 
 from markova.errors import Fault, InvalidInput
 from markova.learning.interfaces.options import LearnerOptions, MethodTraits
-from markova.learning.interfaces.source import Source
+from markova.learning.interfaces.source import Source, StepDiscounts
 from markova.learning.interfaces.space import Space
 from markova.learning.loop.exploration import UNIFORM
 from markova.learning.loop.interaction import StepLimits
@@ -60,6 +60,7 @@ class Config:
     def __init__(self, source: Source, method: MethodTraits, options: LearnerOptions, layout: Layout, costs: Workload):
         self.source, self.model, self.method = source, source.model, method
         self.options, self.layout, self.costs = options, layout, costs
+        self.discounts = source.step_discounts or StepDiscounts(*[options.discount] * 3)
 
         # The probability of each pair under the policy to evaluate, and under the fixed policy to act by
         self.policy = self.behavior = source.probabilities(options, "policy")
@@ -118,5 +119,5 @@ class Config:
     def largest_value(self) -> float:
         """A rough bound on the size of any value that the run could rightly reach."""
         # Without centering, a value gathers at most one reward a step.
-        share = max(1 - self.options.discount, 0 if self.options.centering_step_size else 1 / self.most_steps)
+        share = max(1 - self.discounts.most, 0 if self.options.centering_step_size else 1 / self.most_steps)
         return float(abs(self.initial_values).max()) + self.source.largest_reward / share

@@ -14,6 +14,8 @@ from markova.simulators.parts import unshared
 from markova.simulators.randomness import Generator, seed_word
 from markova.types import Floats
 
+LAST_DISCOUNT = "last_discount"
+
 
 class Role(NamedTuple):
     """The use that a method has for one approximation."""
@@ -33,6 +35,8 @@ class RunContext:
         self.clock = self.memory.zeros("clock", 1, CLOCK)
         self.random = Generator(self.memory.zeros("random", 1, np.uint64))
         self.random.word[:] = seed_word(seed)
+        # In a timed model, the discount of the step before
+        self.last_discount = self.memory.zeros(LAST_DISCOUNT, int(config.source.step_discounts is not None))
         self.buffer = config.source.buffer(self.memory, config.steps_held) if config.model is None else None
 
     def space(self, of_pairs: bool) -> Space:

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,7 +24,14 @@ from markova.simulators.system import StateBuffer, listed_model
 from markova.types import Flags, Floats, Integers
 
 
+class StepDiscounts(NamedTuple):
+    least: float
+    usual: float
+    most: float
+
+
 class Source(ABC):
+    step_discounts: StepDiscounts | None = None  # in a timed model, whose simulator is `MeanTimes`
     true_model: Model | None = None  # by which the planner can grade what is learned
     system: System | None = None  # in which it can be tested instead
     spaces: Spaces | None = None  # where results are columns
@@ -151,6 +158,11 @@ class Source(ABC):
 
     @abstractmethod
     def simulator(self, buffer: StateBuffer | None, clock: Clock, behavior: FixedPolicy) -> Simulator: ...
+
+    def playing(self, buffer: StateBuffer) -> Simulator:
+        """The simulator in which a policy is tested."""
+        assert self.system is not None
+        return self.system.simulator(buffer)
 
     def acting(self, learner: Learner, simulator: Any) -> Learner:
         """The learner that the loop drives. In a simulator, a learner acts for itself."""

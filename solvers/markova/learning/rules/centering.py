@@ -31,6 +31,7 @@ class Centered(NamedTuple):
     offset: Estimates
     q: Approximation
     greedy_only: bool  # whether only the errors of actions that are greedy in `q` move the offset
+    largest_share: float  # of any step's 1 − γ, in a timed model, whose short steps would overshoot
 
     def act(self, state: int) -> int:
         return self.rule.act(state)
@@ -41,7 +42,7 @@ class Centered(NamedTuple):
         if self.greedy_only:
             q = self.q.row(step.state)
             informs = q.at(step.action) == q.max()
-        gain = informs * min(offset.schedule.rate(offset.counts[0]), LARGEST_STEP) / share
+        gain = informs * min(offset.schedule.rate(offset.counts[0]), LARGEST_STEP) / max(share, self.largest_share)
         reward = step.reward - share * offset.values[0]
         error = self.rule.learn(Step(step.state, step.action, reward, step.discount, step.next_state))
         offset.values[0] += gain * error
@@ -56,6 +57,5 @@ def centered(rule: TdLearner, builder: Builder, greedy_only: bool = False) -> Le
     if (step_size := builder.options.centering_step_size) is None:
         return rule
     builder.offset, count = builder.memory.zeros("offset", 1), builder.memory.zeros("offset_count", 1, np.int64)
-    return Centered(
-        rule, Estimates(builder.offset, count, builder.schedule(step_size)), builder.value_functions()[0], greedy_only
-    )
+    offset, timed = Estimates(builder.offset, count, builder.schedule(step_size)), builder.config.source.step_discounts
+    return Centered(rule, offset, builder.value_functions()[0], greedy_only, 1 - timed.least if timed else 0.0)

@@ -45,7 +45,6 @@ class MonteCarlo(NamedTuple):
     policy: FixedPolicy
     visits: Visits
     episode: Episode
-    discount: float
     horizon: int
 
     def act(self, state: int) -> int:
@@ -68,7 +67,7 @@ class MonteCarlo(NamedTuple):
         held, following = self.episode.held[0], 0.0
         for position in range(held - 1, -1, -1):
             visit = self.episode.visits[position]
-            following = visit["reward"] + self.discount * following
+            following = self.episode.return_at(position, following)
             if visit["counts"] and position < held - left_out:
                 self.v.update(visit["state"], 0, following - self.v.value(visit["state"], 0))
 
@@ -81,9 +80,9 @@ def _build(builder: Builder) -> MonteCarlo:
     if kind == FIRST and model is None:
         kind = EVERY  # since no state is told from another visit to it
     last_episode = builder.memory.zeros("last_episode", model.n_states if model and kind == FIRST else 0, np.int64)
-    visits, discount = Visits(kind, last_episode, builder.clock), builder.options.discount
-    steps = episode(builder.memory, builder.config.steps_held)
-    return MonteCarlo(builder.state_values(), builder.fixed_policy(), visits, steps, discount, horizon(discount))
+    visits, steps = Visits(kind, last_episode, builder.clock), episode(builder, builder.config.steps_held)
+    needed = horizon(builder.config.discounts.most)
+    return MonteCarlo(builder.state_values(), builder.fixed_policy(), visits, steps, needed)
 
 
 def _defaults(options: LearnerOptions, source: Source) -> dict[str, Any]:
@@ -98,12 +97,14 @@ def _defaults(options: LearnerOptions, source: Source) -> dict[str, Any]:
 
 def _check_returns_are_seen(config: Config, faults: Faults) -> None:
     """An episode of a model must end, or run on until the rest is negligible."""
-    options, needed, seen = config.options, horizon(config.options.discount), config.longest_episode
+    options, needed, seen = config.options, horizon(config.discounts.most), config.longest_episode
     if seen >= MOST_STEPS_HELD:
         seen = MOST_STEPS_HELD if needed <= MOST_STEPS_HELD // 2 else min(MOST_STEPS_HELD, needed - 1)
     if needed <= seen and (options.max_episode_steps is not None or options.visits == "every"):
         return
-    if config.chain is None or (shortest := config.chain.shortest_episode()) <= seen:
+    if config.chain is None and (config.source.step_discounts is None or config.source.can_end):
+        return
+    if (shortest := np.inf if config.chain is None else config.chain.shortest_episode()) <= seen:
         return
     if needed > seen:
         field = "steps" if config.limits.total_steps < min(config.limits.episode_steps, needed) else "max_episode_steps"

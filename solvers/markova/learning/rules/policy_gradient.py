@@ -64,7 +64,6 @@ class Reinforce(NamedTuple):
     actor: Actor
     v: Approximation
     episode: Episode
-    discount: float
 
     def act(self, state: int) -> int:
         return self.actor.pick(state)
@@ -78,7 +77,7 @@ class Reinforce(NamedTuple):
         following = self.v.value(last.next_state, 0) if last.discount else 0.0
         for position in range(self.episode.held[0] - 1, -1, -1):
             visit = self.episode.visits[position]
-            following = visit["reward"] + self.discount * following
+            following = self.episode.return_at(position, following)
             advantage = following - self.v.value(visit["state"], 0)
             self.v.update(visit["state"], 0, advantage)
             self.actor.improve(visit["state"], to_int(visit["action"]), advantage)
@@ -95,11 +94,10 @@ def _actor_critic(builder: Builder) -> Learner:
 
 
 def _reinforce(builder: Builder) -> Reinforce:
-    discount = builder.options.discount
     # One long trajectory is learned from in stretches, or the policy would hardly ever change.
-    stretch = NEVER if builder.options.max_episode_steps else max(1000, 4 * horizon(discount))
-    steps = episode(builder.memory, min(builder.config.steps_held, stretch))
-    return Reinforce(_actor(builder), builder.state_values(), steps, discount)
+    stretch = NEVER if builder.options.max_episode_steps else max(1000, 4 * horizon(builder.config.discounts.usual))
+    steps = episode(builder, min(builder.config.steps_held, stretch))
+    return Reinforce(_actor(builder), builder.state_values(), steps)
 
 
 def _defaults(options: LearnerOptions, source: Source) -> dict[str, Any]:

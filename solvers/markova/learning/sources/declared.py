@@ -12,15 +12,22 @@ from markova.declared import Declared, Rule, TooLarge
 from markova.errors import Fault, InvalidInput, InvalidModel
 from markova.learning.interfaces.options import LearnerOptions, MethodTraits
 from markova.learning.interfaces.source import Source
+from markova.learning.loop.exploration import FixedPolicy
+from markova.learning.loop.interaction import Clock
 from markova.learning.loop.memory import Memory
 from markova.learning.sources.system import SimulatedSystem
+from markova.learning.sources.time import declared_discounts, listed_discounts
 from markova.limits import LIMITS
 from markova.model import Model, Spaces
 from markova.model.groups import offsets
+from markova.planning.reductions.time import mean_rewards
 from markova.policies import AnyPolicy
 from markova.simulators.declared.system import PAIRS_AT_ONCE, DeclaredSystem, allowed_in
+from markova.simulators.sampling import Simulator
 from markova.simulators.simulation import simulate
+from markova.simulators.simulation.result import SimulatedSteps
 from markova.simulators.system import StateBuffer
+from markova.simulators.time import drawn_times, mean_times
 from markova.solving.formulas import RuleAtStage
 from markova.types import Flags, Floats
 
@@ -57,6 +64,12 @@ class SampledDeclaration(SimulatedSystem):
         self.spaces = listing.spaces if listing else None
         if self.true_model is not None:
             self.system = None
+        self._discount = options.discount
+        if declared.is_timed and self.true_model is not None:
+            self.step_discounts = listed_discounts(self.true_model, options.discount)
+        elif declared.is_timed:
+            durations = None if self._survey is None else self._survey.duration
+            self.step_discounts = declared_discounts(declared, durations, options.discount)
 
     @property
     def is_finite(self) -> bool:
@@ -74,13 +87,21 @@ class SampledDeclaration(SimulatedSystem):
         return self.model is not None and not self.can_end
 
     @cached_property
+    def _survey(self) -> SimulatedSteps | None:
+        """A few random episodes."""
+        budget: dict[str, Any] = {"episodes": SURVEYED_EPISODES, "max_episode_steps": SURVEYED_STEPS}
+        with suppress(InvalidInput):  # a fault counts only if the run meets it
+            return simulate(
+                self.declared, "uniform", discount=self._discount, seed=0, include=["steps"], **budget
+            ).steps
+        return None
+
+    @cached_property
     def reward_size(self) -> float:
         """The largest in a few random episodes, or of a pair's mean."""
-        largest = 0.0 if self.true_model is None else float(abs(self.true_model.mean_reward).max(initial=0))
-        with suppress(InvalidInput):  # a fault counts only if the run meets it
-            budget: dict[str, Any] = {"episodes": SURVEYED_EPISODES, "max_episode_steps": SURVEYED_STEPS}
-            steps = simulate(self.declared, "uniform", seed=0, include=["steps"], **budget).steps
-            assert steps is not None
+        model = self.true_model
+        largest = 0.0 if model is None else float(abs(mean_rewards(model, self._discount)).max(initial=0))
+        if (steps := self._survey) is not None:
             amounts: Any = steps.cost if self.declared.minimise else steps.reward
             largest = float(abs(amounts).max(initial=largest))
         return largest or (self._reward_bound if 0 < self._reward_bound < 1e9 else 1.0)
@@ -93,6 +114,8 @@ class SampledDeclaration(SimulatedSystem):
 
     @property
     def _reward_bound(self) -> float:
+        if self.declared.parsed.events:
+            return math.inf  # a holding time has no bound
         return float(max(-self.declared.parsed.amount.low, self.declared.parsed.amount.high))
 
     def defaults(self, method: MethodTraits) -> dict[str, Any]:
@@ -112,6 +135,17 @@ class SampledDeclaration(SimulatedSystem):
             return buffer
         lists = memory.zeros("available", len(buffer.points) * width, np.uint32, lambda: buffer.made.item() * width)
         return buffer._replace(available=lists.reshape(-1, width))
+
+    def simulator(self, buffer: StateBuffer | None, clock: Clock, behavior: FixedPolicy) -> Simulator:
+        simulator = super().simulator(buffer, clock, behavior)
+        timing = self.problem.readings(simulator)[len(self.declared.parsed.measures) :]
+        return mean_times(simulator, timing, self._discount) if len(timing) else simulator
+
+    def playing(self, buffer: StateBuffer) -> Simulator:
+        simulator, count = super().playing(buffer), len(self.declared.parsed.measures)
+        if not self.declared.is_timed:
+            return simulator
+        return drawn_times(simulator, self.problem.readings(simulator), count, self._discount, math.inf)
 
     def first_states(self, count: int) -> Floats:
         return self.problem.starts(count, count)[0]

@@ -2,7 +2,9 @@
 
 from math import inf
 
+from markova.model import Model
 from markova.planning.options import PlanOptions
+from markova.planning.reductions.time import discounted_time
 from markova.planning.solution import Solution
 
 
@@ -21,9 +23,13 @@ def with_means(model: object, options: PlanOptions, solution: Solution) -> Solut
     """A total has no end of periods, and so no such measure."""
     if isinstance(model, Averaging) and solution.measures and not options.average:
         count = periods(options.discount_factor, options.horizon)
+        if isinstance(model, Model) and model.is_timed:
+            count = discounted_time(options.discount_factor)
         for name in model.averaged:
             measure = solution.measures[name]
-            measure.value, measure.error_bound = measure.value / count, measure.error_bound / count
-            if count == inf:
+            if 0 < count < inf:
+                measure.value, measure.error_bound = measure.value / count, measure.error_bound / count
+            else:
                 del solution.measures[name]
+        solution.measures = solution.measures or None
     return solution

@@ -41,6 +41,11 @@ def interest_of(discount: float) -> float:
     return 0.0 - math.log(discount) if discount else math.inf
 
 
+def discounted_time(discount: float) -> float:
+    """The worth of 1 for each unit of time, for ever."""
+    return 1 / interest_of(discount) if discount < 1 else math.inf
+
+
 def holding_times(model: Model) -> Floats:
     """Each pair's mean time. One that stays for ever is taken to repeat a step as short as any."""
     if model.duration is not None:
@@ -73,6 +78,11 @@ def embedded(model: Model, discount: float) -> tuple[Model, float]:
         raise InvalidInput(Fault(("discount",), detail))
     goes_on, ends = model.probability * kept / largest, (leak - (1 - largest)) / largest
     return _with_outcome(plain, goes_on, ends, terminated=True), largest
+
+
+def mean_rewards(model: Model, discount: float) -> Floats:
+    """Each pair's, in any model: all that its step pays, discounted to where it begins."""
+    return (embedded(model, discount)[0] if model.is_timed else model).mean_reward
 
 
 def uniformised(model: Model) -> tuple[Model, float]:

@@ -96,6 +96,11 @@ class DeclaredSystem(System):
         (at := unshared(1, np.int64)).fill(-1)
         return NumberedSimulator(dynamics, listing.first_pair, listing.action, unshared(len(self.low)), at)
 
+    def readings(self, simulator: Any) -> Floats:
+        """Where one of its simulators leaves those of the latest step."""
+        results: Floats = simulator.dynamics.model.results
+        return results[1 : 1 + len(self.declared.parsed.readings)]
+
     @contextmanager
     def explaining(self) -> Iterator[None]:
         with in_the_model():

@@ -12,6 +12,6 @@ __all__ = ["SimulateOptions", "Simulation", "run", "simulate", "warm_up"]
 def warm_up() -> None:
     """Compiles the kernels of simulation and of the templates, or loads them from the cache."""
     options = SimulateOptions(policy="uniform", episodes=1, max_episode_steps=1)
-    for template in ("inventory", "maintenance"):
+    for template in ("inventory", "maintenance", "queue"):
         run(BUILTINS.build(template, {}), options)
     run(declare({"state": {"x": {"max": 1}}, "reward": "x"}), options)

@@ -25,8 +25,7 @@ def declared_players(
     def players(steps: int) -> Players:
         buffer = new_buffer(system, steps)
         values = FormulaValues(system.new_step(final), buffer, final is not None)
-        simulator, count = system.simulator(buffer), len(system.declared.parsed.measures)
-        return Players(simulator, agents(buffer), values, simulator.dynamics.model.results[1:][:count])
+        return Players(simulator := system.simulator(buffer), agents(buffer), values, system.readings(simulator))
 
     return players
 

@@ -28,7 +28,11 @@ class SimulateOptions(CheckedOptions):
     episodes: int = Field(default=1000, ge=1, le=10_000_000)
     max_episode_steps: int | None = Field(default=None, ge=1, le=10**15)
     """Cuts an episode; null never does. Left out, it is the horizon, else a Gymnasium
-    environment's time limit, else 1,000."""
+    environment's time limit, else 1,000. A timed model has none with `max_episode_time`, and 100,000
+    with a discount."""
+    max_episode_time: float | None = Field(default=None, gt=0)
+    """Cuts an episode of a timed model at this time. With a discount below 1 and neither limit, it is when
+    an amount counts a millionth."""
     discount: float = Field(default=1, ge=0, le=1)
     seed: int | None = Field(default=None, ge=0, lt=2**64)
     """Decides the episodes, on any number of cores. If absent, one is drawn and reported."""

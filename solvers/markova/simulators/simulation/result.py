@@ -16,6 +16,7 @@ from markova.simulators.sampling import Simulator
 from markova.simulators.simulation.episodes import Records
 from markova.simulators.simulation.options import SimulateOptions
 from markova.simulators.system import BufferedSimulator, System, listed_model
+from markova.simulators.time import DrawnTimes
 from markova.types import Flags, Floats, Integers
 
 States = Annotated[Any, "labels, points, or a column for each variable"]
@@ -43,6 +44,8 @@ class SimulatedSteps:
     next_state: States
     terminated: Flags
     truncated: Flags
+    duration: Floats | None = None
+    """In a timed model. A step's amount includes what its rate paid meanwhile."""
 
 
 @dataclass
@@ -51,6 +54,16 @@ class SimulatedMeasure:
 
     value: float
     std_error: Spread
+
+
+@dataclass
+class PerTime:
+    """The sum of all the episodes' rewards, or costs, over the sum of their times."""
+
+    value: float
+    std_error: Spread
+    measures: dict[str, SimulatedMeasure] | None = None
+    """The same for each measure."""
 
 
 @dataclass
@@ -69,11 +82,16 @@ class Simulation:
     quantiles: Quantiles
     mean_length: float
     cut_share: float
-    """The share of the episodes that were cut at `max_episode_steps`, whose returns lack what would have followed."""
+    """The share of the episodes that were cut at a limit, whose returns lack what would have followed."""
     max_episode_steps: int | None
     seed: int
     measures: dict[str, SimulatedMeasure] | None = None
     """Present when the model has measures."""
+    mean_time: Spread | None = None
+    """In a timed model, of an episode."""
+    max_episode_time: float | None = None
+    per_time: PerTime | None = None
+    """In a timed model with no discount, unless an episode stays for ever."""
     warnings: list[str] | None = None
     """Anything that the figures do not show."""
     steps: SimulatedSteps | None = None
@@ -120,6 +138,9 @@ def listed_steps(problem: Model | System, simulator: Simulator, steps: Records) 
     state: Any
     action: Any
     next_state: Any
+    duration = None
+    if isinstance(simulator, DrawnTimes):
+        duration, simulator = simulator.durations[: len(steps)], simulator.simulator
     if isinstance(simulator, BufferedSimulator | DeclaredSimulator):
         state, next_state = (
             simulator.buffer.points[steps[end] & simulator.buffer.wrap] for end in ("state", "next_state")
@@ -148,4 +169,5 @@ def listed_steps(problem: Model | System, simulator: Simulator, steps: Records) 
         next_state=next_state,
         terminated=steps["terminated"],
         truncated=steps["truncated"],
+        duration=duration,
     )

@@ -44,6 +44,7 @@ from markova.simulators.simulation.episodes import (
 )
 from markova.simulators.simulation.options import NEEDS_POLICY, SimulateOptions
 from markova.simulators.simulation.result import Simulation, listed_steps, simulated_measure, summarise
+from markova.simulators.simulation.time import add_times, ratio, timed_players, with_default_limits
 from markova.simulators.system import StateBuffer, System, listed_model, new_buffer
 from markova.simulators.templates.inventory_model import InventoryModel
 from markova.simulators.templates.inventory_sampler import InventorySampler
@@ -96,18 +97,24 @@ def run(
 def _run(
     problem: Model | System, options: SimulateOptions, over_points: PointPolicy | None, interrupted: Callable[[], bool]
 ) -> Simulation:
-    factory, compiled = _factory(problem, options, over_points), isinstance(problem, Model) or problem.compiled
+    source = problem.declared if isinstance(problem, DeclaredSystem) else problem
+    options, names = with_default_limits(source, options), _measure_names(source, options.episodes)
+    plain, compiled = _factory(problem, options, over_points), isinstance(problem, Model) or problem.compiled
+    is_timed = not isinstance(source, System) and source.is_timed
+
+    def factory(steps: int) -> Players:
+        return timed_players(plain(steps), len(names), options, steps) if is_timed else plain(steps)
+
     stages, most_steps = options.stages, options.max_episode_steps
     if "max_episode_steps" not in options.model_fields_set:
         most_steps = stages or default_episode_steps(problem)
     seed = secrets.randbits(32) if options.seed is None else options.seed
-    settings = EpisodeSettings(seed_word(seed), most_steps or NEVER, stages or NEVER, float(options.discount))
+    discount = 1.0 if is_timed else float(options.discount)
+    settings = EpisodeSettings(seed_word(seed), most_steps or NEVER, stages or NEVER, discount)
 
     empty = _empty_episodes(problem, options.episodes, seed)
     episodes = np.zeros(options.episodes - len(empty), EPISODE)
-    source = problem.declared if isinstance(problem, DeclaredSystem) else problem
-    names = _measure_names(source, options.episodes)
-    measured = np.zeros((len(episodes), len(names)))
+    measured = np.zeros((len(episodes), len(names) + 2 * is_timed))
     round_steps = ROUND_STEPS >> (0 if isinstance(problem, Model) else 6 if compiled else 11)
     if isinstance(problem, System):
         round_steps = max(round_steps // (1 + problem.step_work // 1000), 1)
@@ -117,12 +124,21 @@ def _run(
             detail = "No episode ended in time. Lower max_episode_steps, or allow longer."
             raise InvalidInput(Fault(("max_seconds",), detail))
         episodes, empty = episodes[:complete], empty[: round(len(empty) * complete / len(episodes))]
-    simulation = summarise(problem, options, np.append(episodes, empty), most_steps, seed)
-    for at, name in enumerate(names):
-        sums = np.pad(measured[:complete, at], (0, len(empty)))
-        if isinstance(source, Averaging) and name in source.averaged:
-            sums /= periods(options.discount, min(settings.stages, settings.most_steps))
-        simulation.measures = (simulation.measures or {}) | {name: simulated_measure(sums)}
+    simulation = summarise(problem, options, every := np.append(episodes, empty), most_steps, seed)
+    measured = np.pad(measured[:complete], ((0, len(empty)), (0, 0))) if len(empty) else measured[:complete]
+    sums, averaged = (
+        dict(zip(names, measured.T, strict=False)),
+        source.averaged if isinstance(source, Averaging) else (),
+    )
+    if is_timed:
+        add_times(simulation, options, every, problem.signed(every["total"]), sums, measured[:, -2])
+    count = periods(options.discount, min(settings.stages, settings.most_steps))
+    counts = measured[:, -1] if is_timed else np.full(len(measured), count)
+    simulation.measures = {
+        name: ratio(each, counts) if name in averaged else simulated_measure(each)
+        for name, each in sums.items()
+        if name not in averaged or counts.any()
+    } or None
 
     if "steps" in options.include:
         # Steps are listed by playing them again.

@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from markova.model.labels import find
+from markova.planning.measures.averaged import Averaging
 from markova.planning.rules import Bound
 from markova.planning.solution import Rule
 from markova.simulators.templates.template import TIE, Money, Template, TemplateParameters, bands, refuse, written
@@ -15,8 +16,12 @@ from markova.types import Flags, Floats, Labels
 MOST_PLACES = 100_000
 
 
+class QueueModel(Template, Averaging):
+    averaged = ("turned_away", "length")
+
+
 class Queue(TemplateParameters):
-    """Admit or reject arrivals, and choose the speed of service. A state is the number of customers present."""
+    """Admit or reject arrivals, and choose the speed of service, in continuous time. A state is the number present."""
 
     name = "queue"
 
@@ -51,11 +56,6 @@ class Queue(TemplateParameters):
     def _n_speeds(self) -> int:
         return len(self.service_rates)
 
-    @property
-    def _steps_per_time(self) -> float:
-        """Time is uniformised: a step is one tick of a random clock that is as fast as events can come."""
-        return self.arrival_rate + self.servers * max(self.service_rates)
-
     def _choices(self) -> dict[str, tuple[bool, int]]:
         """Whether each action admits, and the position of its speed."""
         return {
@@ -72,21 +72,21 @@ class Queue(TemplateParameters):
         return int(room) + added
 
     def model(self, added: int = 0) -> Template:
-        room, clock = self._room(added), self._steps_per_time
+        room = self._room(added)
         outcomes: list[Any] = []
         for action, (admits, speed) in self._choices().items():
             present = np.arange(room) if admits else np.arange(0 if self.may_reject else room, room + 1)
             busy = np.minimum(present, self.servers)
-            cost = (self.holding_cost * present + (self.service_costs or [0])[speed] * busy) / clock
-            served = busy * self.service_rates[speed]
-            arrival_cost = cost if admits else cost + self.rejection_cost
+            running_cost = self.holding_cost * present + (self.service_costs or [0])[speed] * busy
+            # Poisson arrivals see the queue as it is over time, so the share of time is the share of customers.
+            rates = running_cost, float(not admits), present
             outcomes += [
-                (present, action, present + admits, self.arrival_rate / clock, arrival_cost),
-                (present, action, (present - 1).clip(0), served / clock, cost),
-                (present, action, present, (self.servers * max(self.service_rates) - served) / clock, cost),
+                (present, action, present + admits, self.arrival_rate, self.rejection_cost * (not admits), *rates),
+                (present, action, (present - 1).clip(0), busy * self.service_rates[speed], 0.0, *rates),
             ]
-        return Template.of(
-            self, *outcomes, default_bound=None if self.capacity else _Room(self), amount="cost", start=0
+        bound = None if self.capacity else _Room(self)
+        return QueueModel.of(
+            self, *outcomes, default_bound=bound, amount="cost", measure_rates=QueueModel.averaged, start=0
         )
 
     def rule(self, states: Labels, policy: Labels) -> Rule | None:
@@ -104,7 +104,6 @@ class Queue(TemplateParameters):
         return {
             **({"kind": "always_admit"} if always else {"kind": "admission_limit", "admit_below": limit}),
             "service_rates": [{"from": present, "rate": rate} for present, rate in rates],
-            "steps_per_time": self._steps_per_time,
             "text": text,
         }
 
@@ -124,8 +123,8 @@ class _Room(Bound):
     def holds_beyond(self, actions: Labels, periods: Floats) -> Flags:
         queue, choices = self.queue, self.queue._choices()
         admits, speeds = np.array([*choices.values()])[find(np.array([*choices], object), actions.tolist())].T
-        # Far enough back in the queue, one more customer waits through all the periods that are left.
-        wait = queue.holding_cost * periods / queue._steps_per_time
+        # Far enough back in the queue, one more customer waits through all the time that is left.
+        wait = queue.holding_cost * periods
         net = np.array(queue.service_costs or [0]) - np.outer(wait, queue.service_rates)
         is_best_speed = net[np.arange(len(net)), speeds] <= net.min(1) + TIE * abs(net).max(1)
         holds: Flags = (admits == 0) | (is_best_speed & (wait <= queue.rejection_cost * (1 + TIE)))

@@ -78,7 +78,7 @@ class NeuralNetwork(Scaled):
 
     def build(self, context: RunContext, role: Role) -> Network:
         # Between the size of a reward and that of a value, so that the outputs suit rewards in any unit
-        unit = (context.config.source.reward_size or 1.0) / math.sqrt(max(1 - context.options.discount, 0.01))
+        unit = (context.config.source.reward_size or 1.0) / math.sqrt(max(1 - context.config.discounts.usual, 0.01))
         space = context.space(role.of_pairs)
         network = self._network(
             space, unit if role.are_values else 1.0, context.step_sizes(role), context.memory, role.name
