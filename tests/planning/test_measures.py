@@ -10,6 +10,7 @@ import pytest
 import markova
 from markova.model import Measure
 from markova.planning import SolveOptions
+from markova.planning.tuning import TUNING
 from markova.solving import plan
 from tests.planning.exact import Exact, largest_gap, random_rows
 from tests.planning.test_conformance import ORACLE, random_mix
@@ -118,6 +119,35 @@ def test_a_horizon(seed):
             found, exact = solution.measures[name].by_stage, np.array(amounts_by_stage(case, twin, policies), float)
             known = ~np.isnan(found) | (solution.status == "converged")
             assert found[known] == pytest.approx(exact[known], rel=1e-12, abs=1e-12)
+
+
+@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("shared_sweeps", [0, 150])
+def test_every_way_to_propose_values(seed, shared_sweeps, monkeypatch):
+    for name, value in {"dense_states": 0, "single_stages_from": 0, "shared_sweeps": shared_sweeps}.items():
+        monkeypatch.setattr(TUNING, name, value)
+    test_a_stationary_policy(seed, {"discount": 0.95})
+    test_a_stationary_policy(seed, {"average": True})
+    test_totals(seed)
+    test_a_horizon(seed)
+
+
+@pytest.mark.parametrize("criterion", [{"discount": 0.999}, {"average": True}, {"discount": 1}, {"horizon": 300}])
+def test_a_slow_walk(criterion):
+    """A fair walk from k steps k (n − k) times before it reaches 0 or n, and each measure is also a reward."""
+    n, ends = 400, "average" not in criterion
+    state = np.arange(ends, n + (not ends)).repeat(2)
+    rows = {"state": state, "action": 0 * state, "next_state": (state + np.tile([-1, 1], len(state) // 2)).clip(0, n)}
+    amounts = {f"m{at}": (state / n) ** at for at in range(5)}
+    given = {"normalize": True, "start": 100, "terminal_states": [0, n] * ends}
+    solution = markova.solve(
+        markova.from_table(rows | amounts | {"reward": state * 1.0}, measures=[*amounts], **given), **criterion
+    )
+    assert solution.status == "converged"
+    assert criterion != {"discount": 1} or solution.measures["m0"].value == pytest.approx(100 * 300)
+    for name, found in solution.measures.items():
+        alone = markova.solve(markova.from_table(rows | {"reward": amounts[name]}, **given), **criterion)
+        assert abs(found.value - alone.start_value) <= found.error_bound + alone.error_bound
 
 
 def test_a_very_long_horizon_converges():

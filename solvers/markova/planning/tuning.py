@@ -93,6 +93,11 @@ class Tuning:
     free_rounds: int = 8
     """The rounds that a graph algorithm may take whatever the budget. Few models need more."""
 
+    # Measures
+
+    shared_sweeps: int = 150
+    """Measures are swept together for as long as this many more sweeps would settle them."""
+
 
 # For the whole process. Tests force each threshold on and off.
 TUNING = Tuning()

@@ -24,7 +24,9 @@ def warm_up() -> None:
     # A walk round a ring mixes slowly, and its jumps share rows.
     ring = {"state": state, "action": action, "next_state": (state + action + side - 2) % n}
     ring |= {"probability": side / 20 + 0.1, "reward": state / n - 100 * action}
-    plan(from_table(ring), SolveOptions(discount=0.9999, include=["occupancy"]))
+    measured = from_table(ring | {"side": side}, measures=["side"])
+    plan(measured, SolveOptions(discount=0.9999, include=["occupancy"]))
+    plan(measured, SolveOptions(horizon=1))
 
     chances = np.random.default_rng(0).dirichlet(np.ones(80), (80, 4))
     dense = from_arrays(chances, rewards=np.eye(80, 4), axes="state,action,next_state")
@@ -35,7 +37,7 @@ def warm_up() -> None:
     plan(dense, EvaluateOptions(policy_by_stage=["uniform"], horizon=1))
 
     loop = {"state": [0, 0, 1, 1], "action": [0, 1, 0, 1], "next_state": [1, 2, 0, 1], "reward": [0, -1, 0, -1]}
-    plan(from_table(loop, terminal_states=[2]), SolveOptions(discount=1))
+    plan(from_table(loop | {"steps": [1] * 4}, terminal_states=[2], measures=["steps"]), SolveOptions(discount=1))
 
     # Only harder models come to these.
     dynamics = dynamics_of(from_sparse([sparse.eye_array(1)], rewards=[[0]]))

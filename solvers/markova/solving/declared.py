@@ -1,7 +1,7 @@
 """Plans a declared model: as a table where it can be one, and else through its operators."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -15,18 +15,22 @@ from markova.planning import EvaluateOptions, PlanOptions, Solution, SolveOption
 from markova.planning.answer import Answer
 from markova.planning.budget import Budget
 from markova.planning.listings import in_columns, rows_at
+from markova.planning.measures import attach
+from markova.planning.measures.horizon import Sums
 from markova.planning.methods.method import Task
 from markova.planning.operators.interface import Backup, NotListed, Operator
 from markova.planning.options import NEEDS_A_POLICY
 from markova.planning.planner import answer_to, plan_within, refuse_overflow
 from markova.planning.presentation import labelled
 from markova.planning.reductions.reachability import Unresolved
-from markova.planning.solution import QValues
+from markova.planning.solution import MeasureValue, QValues
 from markova.planning.solvers.backward_induction import solve_by_stage
 from markova.planning.timed import refuse_with_time
 from markova.policies import AnyPolicy
-from markova.solving.stages import ListedStage, Stage, at_stage, not_listed
+from markova.solving.stages import Following, ListedStage, Stage, UnlistedStage, at_stage, not_listed
 from markova.types import Floats, Integers, Labels
+
+KEPT_NUMBERS = 30_000_000
 
 
 def plan_declared(declared: Declared, options: SolveOptions | EvaluateOptions, budget: Budget) -> Solution:
@@ -53,6 +57,9 @@ class _Run:
     options: SolveOptions | EvaluateOptions
     budget: Budget
     _stage: Stage | None = None  # the latest
+    # The policy at the stages that measures will need again, while there is room for them
+    _kept: dict[int, Following] = field(default_factory=dict)
+    _room: int = KEPT_NUMBERS
 
     def solution(self) -> Solution:
         declared, options, task = self.declared, self.options, None
@@ -67,12 +74,16 @@ class _Run:
         solution = labelled(self, options, self.budget, answer, task)
         if wanted is not None:
             self._add_q_values(solution, answer, wanted)
+        if declared.parsed.measures:
+            found = self._measures(answer, self.budget.aside(lambda _: solution.tolerance))
+            attach(solution, dict(zip(declared.parsed.measures, found, strict=True)), self.budget)
         return in_columns(solution, Spaces(declared.states, declared.actions))
 
     def unstarted(self) -> Solution:
         """Where time ran out before the first backup: no action, and no bound."""
         values, choice = self._given_values() * (not self.options.average), np.full(len(self.states), -1)
         solution = labelled(self, self.options, self.budget, Answer(values, choice, np.inf, np.inf, 0.0, values), None)
+        solution.measures = {name: MeasureValue(0.0, np.inf) for name in self.declared.parsed.measures} or None
         return in_columns(solution, Spaces(self.declared.states, self.declared.actions))
 
     @cached_property
@@ -130,6 +141,31 @@ class _Run:
             solution.action_gaps = np.full(len(self.states), np.nan)
             solution.action_gaps[states] = _gaps(q)
 
+    def _measures(self, answer: Answer, budget: Budget) -> list[MeasureValue]:
+        options, terminal, start = self.options, self.declared.terminal, np.zeros(len(answer.values))
+        start[: len(terminal)] = ~terminal / (int((~terminal).sum()) or 1) if self.start is None else self.start
+        if answer.choice_by_stage is None:
+            assert isinstance(self._stage, UnlistedStage)
+            found = self._stage.followed(*self._policy(0), answer.choice).in_the_limit(start, options, budget)
+            is_wide = any(each.error_bound > budget.tolerance(0.0) + 1e-9 * abs(each.value) for each in found)
+            if options.average and is_wide and self.declared.size.can_be_listed and not self.budget.exhausted():
+                raise not_listed(("average",), "A measure that depends on the starting state", "Use a discount")
+            return found
+        sums = Sums(len(self.declared.parsed.measures), horizon := len(answer.choice_by_stage))
+        # The actions of a stage that was not reached may not even be allowed there.
+        is_known = not self.declared.uses_stage or self.budget.iterations >= horizon
+        while is_known and sums.done < horizon and not (sums.done and budget.interrupted()):
+            start = self._followed(sums.done, answer.choice_by_stage[sums.done]).advance(start, sums)
+        return sums.values(options.discount_factor, np.inf)
+
+    def _followed(self, stage: int, actions: Integers) -> Following:
+        if stage in self._kept:
+            return self._kept.pop(stage)
+        if self.declared.uses_stage:
+            self._any_operator(stage)
+        assert self._stage
+        return self._stage.followed(*self._policy(stage), actions)
+
     def _operator(self, stage: int) -> Operator:
         if self._stage is None or self.declared.uses_stage:
             self._stage = None  # so that two are never held at once
@@ -143,17 +179,24 @@ class _Run:
         self.budget.interrupted()  # in which the caller may raise
         return False
 
-    def _backup(self, stage: int, values: Floats) -> Backup:
+    def _any_operator(self, stage: int) -> Operator:
+        """Lists the stage if need be."""
         try:
-            operator = self._operator(stage)
+            return self._operator(stage)
         except (NotListed, TooLarge):
             if not self.declared.size.can_be_listed:
                 raise
             self._stage = ListedStage(self.declared.listed(stage))
-            operator = self._stage.operator(self.options.discount_factor, *self._policy(stage))
+            return self._stage.operator(self.options.discount_factor, *self._policy(stage))
+
+    def _backup(self, stage: int, values: Floats) -> Backup:
+        operator = self._any_operator(stage)
         assert self._stage
         backup, after, choice = operator(values[: operator.n_states]), np.zeros(len(values)), np.full(len(values), -1)
         after[: operator.n_states], choice[: operator.n_states] = backup.after, self._stage.actions(backup.choice)
+        if self.declared.parsed.measures and self.declared.uses_stage and self._room > 0:
+            self._kept[stage] = kept = self._stage.followed(*self._policy(stage), choice)
+            self._room -= kept.size
         return Backup.of(values, after, choice, backup.noise, backup.shortfall)
 
     def _policy(self, stage: int) -> tuple[AnyPolicy | None, Path]:

@@ -8,8 +8,12 @@ import numpy as np
 
 from markova.declared import Declared
 from markova.declared.staging import Staging, prefers_listing, staged
+from markova.declared.staging.measures import Followed
 from markova.errors import Fault, InvalidInput, Path
 from markova.model import Model, Records
+from markova.model.mappings import find_pairs
+from markova.planning.measures.horizon import Sums
+from markova.planning.measures.listed import stages_of
 from markova.planning.operators.dynamics import dynamics_of, under_policy
 from markova.planning.operators.interface import NotListed, Operator
 from markova.planning.operators.rows import q_from
@@ -18,6 +22,17 @@ from markova.policies import AnyPolicy, read_policies
 from markova.policies.columns import read_columns
 from markova.solving.formulas import RuleAtStage
 from markova.types import Floats, Integers
+
+
+class Following(Protocol):
+    """A policy at one stage."""
+
+    @property
+    def size(self) -> int:
+        """About how many numbers it holds."""
+
+    def advance(self, chances: Floats, sums: Sums) -> Floats:
+        """Adds the stage to the sums, and gives the next one's chances."""
 
 
 class Stage(Protocol):
@@ -29,6 +44,9 @@ class Stage(Protocol):
 
     def actions(self, choice: Integers) -> Integers:
         """The positions of the actions that the optimal operator chose."""
+
+    def followed(self, policy: AnyPolicy | None, path: Path, actions: Integers) -> "Following":
+        """For the measures of the policy, or else of these actions."""
 
     def q_values(self, discount: float, values: Floats, states: Integers) -> Floats:
         """A row for each of these states and a column for each action, with NaN where that is not available."""
@@ -49,6 +67,11 @@ class ListedStage:
 
     def actions(self, choice: Integers) -> Integers:
         return np.append(self.model.action.astype(np.int64), -1)[choice]
+
+    def followed(self, policy: AnyPolicy | None, path: Path, actions: Integers) -> Following:
+        model, states = self.model, np.arange(self.model.n_states)
+        taken = find_pairs(model, states, actions[states]) if policy is None else read_policies(model, {path: policy})
+        return stages_of(model, taken)(range(1)).side_by_side()
 
     def q_values(self, discount: float, values: Floats, states: Integers) -> Floats:
         model, q = self.model, np.full((len(states), len(self.model.actions)), np.nan)
@@ -71,7 +94,7 @@ class UnlistedStage:
     def operator(self, discount: float, policy: AnyPolicy | None, path: Path) -> Operator:
         if policy is None or policy == "uniform":
             return self.staging.operator(discount, policy and "uniform")
-        actions = policy.actions() if isinstance(policy, RuleAtStage) else self._from_columns(policy, path)
+        actions = self._actions(policy, path)
         try:
             return self.staging.operator(discount, actions)
         except InvalidInput as error:
@@ -80,10 +103,17 @@ class UnlistedStage:
     def actions(self, choice: Integers) -> Integers:
         return choice
 
+    def followed(self, policy: AnyPolicy | None, path: Path, actions: Integers) -> Followed:
+        if policy is None:
+            return self.staging.followed(actions)
+        return self.staging.followed(None if policy == "uniform" else self._actions(policy, path))
+
     def q_values(self, discount: float, values: Floats, states: Integers) -> Floats:
         return self.staging.q_values(discount, values, states)
 
-    def _from_columns(self, policy: Any, path: Path) -> Integers:
+    def _actions(self, policy: Any, path: Path) -> Integers:
+        if isinstance(policy, RuleAtStage):
+            return policy.actions()
         declared = self.staging.declared
         rows = read_columns(Records(declared.states), declared.actions, declared.terminal, policy, path, True)
         if (((actions := rows.sure(declared.states.count)) < 0) > declared.terminal).any():

@@ -5,6 +5,7 @@ import numpy as np
 from markova import planning
 from markova.declared import declare
 from markova.declared.staging import staged
+from markova.planning.measures.horizon import Sums
 from markova.solving.interface import solve
 
 _STOCK = {
@@ -13,6 +14,7 @@ _STOCK = {
     "action": {"order": {"max": 1}},
     "random": {"demand": "poisson(2)", "kept": "binomial(stock[0], 0.5)"},
     "next": {"stock": "[order, clip(kept + stock[1] - demand, 0, 3)]"},
+    "measures": {"spoiled": "stock[0] - kept"},
     "reward": "min(demand, sum(stock)) - order",
 }
 
@@ -27,3 +29,4 @@ def warm_up() -> None:
     backup = staging.operator(0.5)(np.zeros(staging.n_states))
     staging.operator(0.5, "uniform")(backup.after)
     staging.operator(0.5, backup.choice)(backup.after)
+    staging.followed(backup.choice).advance(np.ones(staging.n_states), Sums(1, 1))

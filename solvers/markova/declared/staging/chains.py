@@ -21,26 +21,36 @@ class ChainLister:
     def __init__(self, pairs: Pairs, expectation: Expectation, last_axes: list[Axis], next_state: Any) -> None:
         self._pairs, self._steps, self._last_axes, self._next_state = pairs, expectation.steps, last_axes, next_state
         # The most ways from one pair through the steps
-        self._paths = math.prod(max(int(np.diff(step.matrix.first).max()), 1) for step in self._steps)
-        self.pays = self._paths <= min(TUNING.listed_row, TUNING.listed_entries / pairs.states.count)
+        self.paths = math.prod(max(int(np.diff(step.matrix.first).max()), 1) for step in self._steps)
+        self.pays = self.paths <= min(TUNING.listed_row, TUNING.listed_entries / pairs.states.count)
 
     def chain(self, choice: Integers, reward: Floats) -> Chain:
-        n, batch, on_axes = len(choice), max(_PATHS_AT_ONCE // self._paths, 1), self._pairs.places(slice(None))
-        blocks = []
-        for first in range(0, n, batch):
-            own = (choice[first : first + batch] >= 0).nonzero()[0]
-            places = {axis: place[first + own] for axis, place in on_axes.items()}
-            for axis, stride in strides_of(self._pairs.action_axes).items():
-                places[axis] = choice[first + own] // stride % axis.size
-            pair, state, chance = self._outcomes(places, len(own))
+        moves = self.rows(choice, np.arange(len(choice)))
+        return Chain(reward, moves.indptr.astype(np.uint32), moves.indices.astype(np.uint32), moves.data)
+
+    def rows(self, choice: Integers, states: Integers) -> sparse.csr_array:
+        """Those of some states."""
+        n, batch, blocks = len(choice), max(_PATHS_AT_ONCE // self.paths, 1), []
+        for some in np.split(states, range(batch, len(states), batch)):
+            (own,) = (choice[some] >= 0).nonzero()
+            pair, state, chance = self._outcomes(self._places(choice, some[own]), len(own))
             if n > self._pairs.states.count:
                 ending = (1 - np.bincount(pair, chance, len(own))).clip(0)
                 pair, chance = np.append(pair, np.arange(len(own))), np.append(chance, ending)
                 state = np.append(state, np.full(len(own), n - 1))
-            blocks.append(sparse.csr_array((chance, (own[pair], state)), (min(batch, n - first), n)))
+            blocks.append(sparse.csr_array((chance, (own[pair], state)), (len(some), n)))
         moves = sparse.vstack(blocks, "csr")
         moves.eliminate_zeros()
-        return Chain(reward, moves.indptr.astype(np.uint32), moves.indices.astype(np.uint32), moves.data)
+        return moves
+
+    def width(self, choice: Integers, states: Integers) -> float:
+        """The mean number of ways through the steps, from these states."""
+        acting = states[choice[states] >= 0]
+        return len(self._outcomes(self._places(choice, acting), len(acting))[0]) / len(states)
+
+    def _places(self, choice: Integers, states: Integers) -> dict[Axis, Any]:
+        actions = strides_of(self._pairs.action_axes).items()
+        return self._pairs.places(states) | {axis: choice[states] // stride % axis.size for axis, stride in actions}
 
     def _outcomes(self, places: dict[Axis, Any], count: int) -> tuple[Integers, Any, Floats]:
         """The pair, next state and chance of each way through the steps, from pairs at these places on the axes."""

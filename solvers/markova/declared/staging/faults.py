@@ -42,6 +42,10 @@ class Checks:
             pair = self._witness(state, choice.item(state))
             raise self._witness(state, choice.item(state), self._failing_draws(pair, sweeps)).in_step()
 
+    def measure(self, sweeps: Sweeps, amounts: Rewards) -> None:
+        if np.isinf(amounts.tables).any() or np.isinf(amounts.of_state).any():
+            self.step(sweeps, amounts)
+
     def _witness(self, state: int, action: int | None = None, drawn: dict[Node, float] | None = None) -> Witness:
         declared = self._declared
         coordinates = None if action is None else declared.actions.coordinates([action])[:, 0].tolist()
@@ -66,9 +70,10 @@ class Checks:
         def fixed() -> Axis:
             return Axis(tuple(given), np.array([*given.values()], float)[:, None])
 
-        suspects = [arrival_fails, *map(failure_of, [*terms_of(parsed.amount)[0], parsed.amount])]
+        amounts = [parsed.amount, *parsed.measures.values()]
+        suspects = [arrival_fails, *(failure_of(node) for each in amounts for node in (*terms_of(each)[0], each))]
         fails = next((suspect for suspect in suspects if suspect([fixed()]).any()), arrival_fails)
-        for draw in draws([parsed.terminated, parsed.amount, *parsed.next]):
+        for draw in draws([parsed.terminated, *amounts, *parsed.next]):
             values = tables(draw, evaluate(draw.operands, given)).values
             given[draw] = values.item(fails([fixed(), Axis((draw,), values[None])]).argmax())
         return {node: value for node, value in given.items() if node.op == "draw"}

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from markova.declared.model import Declared
 from markova.declared.staging.elimination import eliminate
 from markova.declared.staging.faults import Checks
+from markova.declared.staging.measures import Followed
 from markova.declared.staging.operators import Evaluation, StagedOperator
 from markova.declared.staging.pairs import Pairs
 from markova.declared.staging.regrouping import regrouped
@@ -51,7 +52,12 @@ def staged(declared: Declared, stage: int | None = None, interrupted: Callable[[
     sweeps = Sweeps(pairs, expectation, np.append(terminal, True) if can_end else terminal, meter)
     amounts = summed(amount, -1.0 if declared.minimise else 1.0, allowed, pairs, meter)
     checks.step(sweeps, amounts.rewards)
-    return Staging(declared, sweeps, amounts)
+    measures = [
+        summed(regrouped(parsed.graph, [each])[0], 1.0, allowed, pairs, meter) for each in parsed.measures.values()
+    ]
+    for each in measures:
+        checks.measure(sweeps, each.rewards)
+    return Staging(declared, sweeps, amounts, measures)
 
 
 @dataclass(frozen=True)
@@ -64,6 +70,7 @@ class Staging:
     declared: Declared
     _sweeps: Sweeps
     _summed: Summed
+    _measures: list[Summed]
 
     @property
     def n_states(self) -> int:
@@ -80,6 +87,10 @@ class Staging:
             return StagedOperator(self._sweeps, self._summed, float(discount))
         choice = None if isinstance(policy, str) else self._checked(np.asarray(policy, np.int64))
         return Evaluation(self._sweeps, self._summed, float(discount), choice)
+
+    def followed(self, choice: Integers | None) -> Followed:
+        """For the measures of a policy that an operator has taken: its actions, or None if it is uniform."""
+        return Followed(self._sweeps, self._measures, None if choice is None else self._padded(choice))
 
     def q_values(self, discount: float, values: Floats, states: ArrayLike) -> Floats:
         """A row for each of these states and a column for each action, with NaN where that is not available."""
@@ -101,4 +112,7 @@ class Staging:
             raise InvalidInput(
                 Fault(("policy",), f"In state {states.written(states.coordinates([state])[:, 0])}, {what}.")
             )
-        return np.append(np.where(acts, policy, NONE), [NONE] * (self.n_states - states.count)).astype(np.int64)
+        return self._padded(np.where(acts, policy, NONE))
+
+    def _padded(self, choice: Integers) -> Integers:
+        return np.pad(choice[: self.n_states], (0, max(self.n_states - len(choice), 0)), constant_values=NONE)

@@ -1,6 +1,7 @@
 """A declared model's states and actions as axes."""
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -50,9 +51,13 @@ class Pairs:
         found[self.position] = numbers
         return found[:-1]
 
-    def places(self, states: Integers | slice) -> dict[Axis, Integers]:
+    @cached_property
+    def _combination(self) -> Indices:
+        return self.by_state(np.arange(len(self.position), dtype=np.uint32))
+
+    def places(self, states: Integers) -> dict[Axis, Integers]:
         """The states' positions on the axes."""
-        combination = self.by_state(np.arange(len(self.position), dtype=np.uint32))[states].astype(np.int64)
+        combination = self._combination[states].astype(np.int64)
         places = {}
         for axis in reversed(self.state_axes):
             combination, places[axis] = np.divmod(combination, axis.size)

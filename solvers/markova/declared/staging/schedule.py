@@ -24,7 +24,7 @@ Result = TypeVar("Result")
 _PARTS = 64
 
 
-class _Pass(NamedTuple):
+class Pass(NamedTuple):
     """A step, as it is carried out."""
 
     product: Product
@@ -41,14 +41,14 @@ class Schedule:
     ) -> None:
         """A tile holds some combinations of `states`, with all those of `actions`."""
         levels, self._steps = expectation.levels, expectation.steps
-        self._depth, self.extents = _tiling(levels, states, actions)
-        meter.require_cells(max(map(cells, levels[self._depth :])))
-        meter.require_cells(sum(_cells(axes, self.extents) for axes in levels[: self._depth]))
-        self.work = sum(
+        self.depth, self.extents = _tiling(levels, states, actions)
+        meter.require_cells(max(map(cells, levels[self.depth :])))
+        meter.require_cells(sum(_cells(axes, self.extents) for axes in levels[: self.depth]))
+        self.step_work = [
             cells(axes) // cells(step.before) * (len(step.matrix.outcome) + cells(step.before))
             for axes, step in zip(levels, self._steps, strict=False)
-        )
-        self.work += cells([*states, *actions])
+        ]
+        self.work = sum(self.step_work) + cells([*states, *actions])
         meter.require(self.work, LIMITS.staged_work, "multiplications in each sweep")
 
         # The last tile of an axis overlaps the one before, so that all have one shape.
@@ -56,7 +56,7 @@ class Schedule:
         self._corners = np.array(list(product(*starts)), np.int64)
         self.n_tiles = len(self._corners)
         self.last_axes = order = self._best_order(levels[-1], len(self._steps))
-        self._passes: list[_Pass] = []
+        self.passes: list[Pass] = []
         self._strides = [strides_of(order)]
         for level in reversed(range(len(self._steps))):
             order = self._lay_out(level, order)
@@ -76,14 +76,10 @@ class Schedule:
         carried = {axis: stride for axis, stride in self._strides[1].items() if axis not in before}
         return offsets_of(axes, strides_of(before), self.extents), offsets_of(axes, carried, self.extents)
 
-    @property
-    def first_pass(self) -> _Pass:
-        return self._passes[0]
-
     def leaders(self, level: int) -> list[int]:
         """The first tile of each run that shares its array of this level, with enough runs for all the cores."""
         part = np.arange(self.n_tiles) * 4 * cores() // self.n_tiles
-        key = self._passes[level].key if level < self._depth else part
+        key = self.passes[level].key if level < self.depth else part
         return [0, *((np.diff(key) | np.diff(part)).nonzero()[0] + 1).tolist()]
 
     def tile_of(self, positions: Mapping[Axis, Integers], count: int) -> tuple[Integers, dict[Axis, Integers]]:
@@ -104,7 +100,7 @@ class Schedule:
     ) -> list[Result]:
         """From the last level's array, in the order of `last_axes`. Each tile is visited with its array of a level."""
         whole, chosen = last, range(self.n_tiles) if tiles is None else tiles
-        for each in reversed(self._passes[max(self._depth, level) :]):
+        for each in reversed(self.passes[max(self.depth, level) :]):
             whole = _transposed(each, _whole_product(each, whole))
 
         def task(start: int, stop: int) -> list[Result]:
@@ -118,7 +114,7 @@ class Schedule:
         return self.run(last, lambda _, array: array[self.places(axes)])[0]
 
     def _arrays(self, whole: Floats, level: int, tiles: Sequence[int]) -> Iterator[Floats]:
-        passes = self._passes[level : self._depth][::-1]
+        passes = self.passes[level : self.depth][::-1]
         buffers, keys = [np.empty(each.size) for each in passes], [-1] * len(passes)
         results = list(buffers)
         for tile in tiles:
@@ -133,7 +129,7 @@ class Schedule:
             yield source
 
     def _extents(self, level: int) -> dict[Axis, int]:
-        return self.extents if level < self._depth else {}
+        return self.extents if level < self.depth else {}
 
     def _best_order(self, axes: Sequence[Axis], level: int) -> list[Axis]:
         """First come the axes that are cut, and last those that the steps before this level carry for longest."""
@@ -160,7 +156,7 @@ class Schedule:
         if _cells(self._lanes(order, level), own) < min(TUNING.lanes, _cells(self._lanes(best, level), own) / 2):
             long = [axis for axis in order if theirs.get(axis, axis.size) > 1]
             shape = [theirs.get(axis, axis.size) for axis in long]
-            self._passes[0] = self._passes[0]._replace(transposed=(shape, [long.index(a) for a in best if a in long]))
+            self.passes[0] = self.passes[0]._replace(transposed=(shape, [long.index(a) for a in best if a in long]))
             order, self._strides[0] = best, strides_of(best, theirs)
         strides, lanes = self._strides[0], self._lanes(order, level)
         outer = [axis for axis in order if axis not in step.after and axis not in lanes]
@@ -173,12 +169,12 @@ class Schedule:
             _cells(lanes, own),
         )
         # An entry names its outcome's place in the whole array, and a tile's array starts at the tile's corner.
-        if level + 1 < self._depth:
+        if level + 1 < self.depth:
             base = self.shifts({axis: -strides[axis] for axis in step.after})
         else:
             base = self.shifts({axis: strides[axis] for axis in (*outer, *lanes)})
         key = self.shifts(strides_of([axis for axis in self.extents if axis in order]))
-        self._passes.insert(0, _Pass(found, _cells(order, own), self.shifts(rows), base, key, None))
+        self.passes.insert(0, Pass(found, _cells(order, own), self.shifts(rows), base, key, None))
         self._strides.insert(0, strides_of(order, own))
         return order
 
@@ -214,7 +210,7 @@ def _offsets(step: Step, strides: Mapping[Axis, int]) -> Integers:
     return sum(parts, np.zeros(1, np.int64))
 
 
-def _whole_product(each: _Pass, source: Floats) -> Floats:
+def _whole_product(each: Pass, source: Floats) -> Floats:
     target, items, matrix = np.empty(each.size), each.product.items, each.product.matrix
 
     def task(start: int, stop: int) -> None:
@@ -225,5 +221,5 @@ def _whole_product(each: _Pass, source: Floats) -> Floats:
     return target
 
 
-def _transposed(each: _Pass, array: Floats) -> Floats:
+def _transposed(each: Pass, array: Floats) -> Floats:
     return array if each.transposed is None else array.reshape(each.transposed[0]).transpose(each.transposed[1]).ravel()

@@ -1,7 +1,7 @@
 """The sweeps of a staged model. Each computes r + γPv a tile at a time, and keeps one number for each state."""
 
 from collections.abc import Callable, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -28,7 +28,7 @@ class Sweeps:
         self.pairs, self.terminal, self.roundings = pairs, terminal, expectation.roundings
         states, actions = pairs.state_axes, pairs.action_axes
         self._schedule = schedule = Schedule(expectation, meter, states, actions)
-        self.size = schedule.work
+        self.size, self.entries = schedule.work, meter.entries
         self._next_state = pairs.positions(schedule.last_axes, expectation.roots)
         self.lister = ChainLister(pairs, expectation, schedule.last_axes, self._next_state)
         self.may_fail = self._next_state.min() < 0 or any(step.matrix.faulty.any() for step in expectation.steps)
@@ -38,11 +38,22 @@ class Sweeps:
         combinations = offsets_of(states, strides_of(states), schedule.extents)
         self._tile = backups.Tile(acting, combinations, schedule.places(states), schedule.places(actions))
         self._first = schedule.shifts(strides_of(states))
-        first = schedule.first_pass
+        first = schedule.passes[0]
         self._first_step = backups.FirstStep(first.product, *schedule.first_step(states), *schedule.first_step(actions))
         # For one action in each state a tile is little work, so those that read one array are taken together.
         corners, leaders = np.column_stack([self._first, first.first_row, first.base]), schedule.leaders(1)
         self._batches = dict(zip(leaders, np.split(corners, leaders[1:]), strict=True))
+
+    @property
+    def policy_size(self) -> int:
+        """About the multiplications in a policy's sweep."""
+        first, *later = self._schedule.step_work
+        return first // self.pairs.n_actions + sum(later) + len(self.terminal)
+
+    @property
+    def layout(self) -> tuple[Schedule, backups.Tile, backups.FirstStep, dict[int, Integers], Any]:
+        """What `forward` needs to take a policy's sweep in reverse."""
+        return self._schedule, self._tile, self._first_step, self._batches, self._next_state
 
     def maximum(
         self, rewards: Rewards, discount: float, values: Floats, rounding: float = 0.0, slack: float = 0.0

@@ -36,6 +36,23 @@ class Tuning:
     reward_cells: int = 2**18
     """Tables of the reward's terms are added up into tables of up to this size."""
 
+    # Measures are valued on the listed states that a policy keeps to.
+
+    settled_row: int = 2**14
+    """Unless one of its rows can be longer than this."""
+    settled_share: float = 0.05
+    """Or they have more entries than this share of the multiplications in a sweep of every measure."""
+    few_entries: int = 200_000
+    """This many are always allowed."""
+    entries_in_a_round: int = 2000
+    """A round of the search for them takes as long as listing this many."""
+    settled_states: int = 1000
+    """While it can be in more states than this, the start is first moved on by staged steps."""
+    settling: float = 0.9
+    """If the last step left at most this share of them."""
+    steps_to_settle: int = 20
+    """And for this many steps at most."""
+
 
 # For the whole process. Tests force each threshold on and off.
 TUNING = Tuning()

@@ -10,8 +10,9 @@ from markova.model.means import weighted_means
 from markova.planning.budget import Budget
 from markova.planning.measures.horizon import Stages, over_horizon
 from markova.planning.measures.result import attach
-from markova.planning.measures.stationary import Amounts, in_the_limit
+from markova.planning.measures.stationary import Amounts, Process, in_the_limit
 from markova.planning.operators.dynamics import NONE, Dynamics, dynamics_of, under_policy
+from markova.planning.operators.rows import extremes
 from markova.planning.options import PlanOptions
 from markova.planning.solution import MeasureValue, Solution
 from markova.policies import Choices
@@ -40,11 +41,11 @@ def value_measures(model: Model, policy: AnyChoices, options: PlanOptions, budge
     dynamics, discount = model.derived(dynamics_of), options.discount_factor
     start = dynamics.padded(start_of(model))
     if options.horizon:
-        stages = _stages(model, policy)
-        found = over_horizon(stages, start, discount, options.horizon, model.derived(_every_pair), budget)
+        stages = stages_of(model, policy)
+        found = over_horizon(stages, start, discount, options.horizon, model.derived(_largest), budget)
     else:
         assert not callable(policy), "Only a horizon has stages."
-        found = in_the_limit(model, *_followed(model, policy), start, options, budget)
+        found = in_the_limit(Process(*_followed(model, policy), start), options, budget, model)
     return dict(zip(model.measures, found, strict=True))
 
 
@@ -54,6 +55,11 @@ def _amounts(model: Model, pairs: Integers | slice) -> Amounts:
 
 def _every_pair(model: Model) -> Amounts:
     return _amounts(model, slice(None))
+
+
+def _largest(model: Model) -> Floats:
+    mean, slack = model.derived(_every_pair)
+    return np.add([max(-lowest, highest, 0.0) for lowest, highest in map(extremes, mean)], slack)
 
 
 def _followed(model: Model, policy: Integers | Choices) -> tuple[Dynamics, Amounts]:
@@ -71,7 +77,7 @@ def _followed(model: Model, policy: Integers | Choices) -> tuple[Dynamics, Amoun
     return followed, Amounts(np.array(means), amounts.slack + 2 * np.array(slacks))
 
 
-def _stages(model: Model, policy: AnyChoices) -> Callable[[range], Stages]:
+def stages_of(model: Model, policy: AnyChoices) -> Callable[[range], Stages]:
     dynamics = model.derived(dynamics_of)
 
     def under(choices: Integers | Choices) -> Stages:

@@ -1,4 +1,8 @@
-"""Measures with no horizon, on the part of a policy's chain that the start can reach."""
+"""Measures with no horizon, on the part of a policy's chain that the start can reach.
+
+Values are proposed for all measures at once, and then by the planner's linear solvers. Whatever those cannot certify,
+such as an infinite total or gains that differ, is left to the criterion itself.
+"""
 
 from math import inf, isfinite, nan
 from typing import NamedTuple
@@ -11,15 +15,28 @@ from markova.model import Model
 from markova.model.groups import offsets
 from markova.planning.answer import Answer
 from markova.planning.budget import Budget
+from markova.planning.certificates.average import certify_constant
+from markova.planning.certificates.discounted import certify
+from markova.planning.certificates.graph import recurrent_classes
 from markova.planning.criteria import CRITERIA
+from markova.planning.linear.evaluation import Evaluator, centred
+from markova.planning.measures.sweeps import propose
 from markova.planning.methods import AUTO
 from markova.planning.methods.method import Task
-from markova.planning.operators.dynamics import Dynamics, renumbered
-from markova.planning.operators.sparse import SparseOperator
+from markova.planning.operators.chain import chain_of
+from markova.planning.operators.dynamics import NONE, Dynamics, renumbered
+from markova.planning.operators.interface import Backup
+from markova.planning.operators.sparse import SparseOperator, compiled_backup
 from markova.planning.options import PlanOptions
 from markova.planning.reductions.reachability import Unresolved
 from markova.planning.solution import MeasureValue
 from markova.types import EPSILON, Flags, Floats
+
+# The share of the tolerance that is aimed at, which leaves room for rounding
+AIM = 0.9
+# Gains are sought under a discount of 1 less this.
+LEAK = 1e-10
+MOST_CORRECTIONS = 3
 
 
 class Amounts(NamedTuple):
@@ -30,25 +47,146 @@ class Amounts(NamedTuple):
         return dynamics._replace(reward=self.mean[measure], slack=self.slack.item(measure))
 
 
-def in_the_limit(
-    model: Model, followed: Dynamics, amounts: Amounts, start: Floats, options: PlanOptions, budget: Budget
-) -> list[MeasureValue]:
-    """Of dynamics in which no state has a choice."""
-    followed, amounts, start = _within(_reachable(followed, start), followed, amounts, start)
-    plain = PlanOptions(discount=options.discount, average=options.average)
+class Process(NamedTuple):
+    """Dynamics in which no state has a choice, with their measures and their start."""
 
-    def valued(chain: Dynamics) -> MeasureValue:
-        aside = budget.aside(lambda _: 0.9 * budget.tolerance(0.0))
-        task = Task(SparseOperator(chain, plain.discount_factor), np.zeros(len(start)), plain, aside, model)
+    dynamics: Dynamics
+    amounts: Amounts
+    start: Floats
+
+    def within(self, kept: Flags) -> "Process":
+        """With only a closed set of states."""
+        if kept.all():
+            return self
+        acts, node = ~self.dynamics.terminal, (kept.cumsum() - 1).clip(0).astype(np.uint32)
+        pairs = kept[acts].nonzero()[0]
+        inner = renumbered(self.dynamics._replace(shared=False), pairs, offsets(acts[kept]), node)
+        return Process(inner, self.amounts._replace(mean=self.amounts.mean.take(pairs, 1)), self.start[kept])
+
+    def ending_in(self, states: Flags) -> "Process":
+        """With these states terminal."""
+        pairs = ~states[~self.dynamics.terminal]
+        amounts = self.amounts._replace(mean=self.amounts.mean.compress(pairs, 1))
+        return Process(self.dynamics.restricted(pairs), amounts, self.start)
+
+
+def in_the_limit(process: Process, options: PlanOptions, budget: Budget, model: Model | None) -> list[MeasureValue]:
+    """The total needs the model."""
+    if not process.start.any():
+        return [MeasureValue(0.0, 0.0) for _ in process.amounts.mean]
+    process = process.within(reachable(process.dynamics, process.start))
+    with np.errstate(over="ignore", invalid="ignore"):  # a proposal may overflow, and then fails its certificate
+        valuation = _Valuation(process, options, budget)
+        # The graph takes longer than a few sweeps, so it is asked only once they have failed.
+        if valuation.unsettled and options.discount_factor == 1 and not budget.interrupted():
+            valuation = valuation.without_loops()
+        valuation.evaluate()
+        for measure in valuation.unsettled:
+            valuation.solve(measure, model)
+    return valuation.found
+
+
+class _Valuation:
+    def __init__(self, process: Process, options: PlanOptions, budget: Budget) -> None:
+        self._process, self._options, self._budget = process, options, budget
+        self._discount, self._tolerance = options.discount_factor, budget.tolerance(0.0)
+        dynamics, count = process.dynamics, len(process.amounts.mean)
+        self._terminal, self._is_total = dynamics.terminal, self._discount == 1 and not options.average
+        self._chain, self._may_evaluate = chain_of(dynamics, dynamics.first_choice), True
+        # A total's error is its residual over the steps until the end, which are one more measure.
+        rewards = np.zeros((count + self._is_total, len(self._terminal)))
+        rewards[:count, ~self._terminal], rewards[count:] = process.amounts.mean, ~self._terminal
+        targets = np.append(np.full(count, self._target(100)), [0.5] * self._is_total)
+        self._values = propose(self._chain, rewards, self._discount, targets, budget.interrupted)
+        self._steps = self._steps_from(self._backup(count)) if self._is_total else inf
+        self.found = [self._certified(self._backup(measure)) for measure in range(count)]
+
+    @property
+    def unsettled(self) -> list[int]:
+        return [at for at, each in enumerate(self.found) if not each.error_bound <= self._tolerance]
+
+    def without_loops(self) -> "_Valuation":
+        """One recurrent class decides a gain alone, and classes that earn nothing end a total."""
+        process, label = self._process, recurrent_classes(self._chain.matrix())
+        recurrent = label != NONE
+        if self._is_total:
+            self._may_evaluate = not process.amounts.mean[:, recurrent[~self._terminal]].any()
+            smaller = self._may_evaluate and (recurrent > self._terminal).any() and process.ending_in(recurrent)
+        else:
+            self._may_evaluate, start = not label.max(), recurrent * (process.start.sum() / recurrent.sum())
+            smaller = self._may_evaluate and not recurrent.all() and process._replace(start=start).within(recurrent)
+        return _Valuation(smaller, self._options, self._budget) if smaller else self
+
+    def evaluate(self) -> None:
+        """One evaluator serves them all, so only the first tries the linear solvers that are too slow."""
+        if not (self._may_evaluate and (unsettled := self.unsettled)):
+            return
+        leaks = self._options.average and not self._terminal.any()
+        evaluator = Evaluator(self._discount - LEAK * leaks, self._budget, self._terminal)
+        if self._is_total and self._steps == inf:
+            self._steps = self._steps_from(self._corrected(evaluator, len(self.found), 0.5))
+        for measure in unsettled if not self._is_total or self._steps < inf else ():
+            self._keep(measure, self._certified(self._corrected(evaluator, measure, self._target(self._steps))))
+
+    def solve(self, measure: int, model: Model | None) -> None:
+        options = PlanOptions(discount=self._options.discount, average=self._options.average)
+        operator = SparseOperator(self._dynamics(measure), self._discount)
+        values = self._values[measure] if self._discount < 1 else np.zeros(operator.n_states)
+        task = Task(operator, values, options, self._budget.aside(lambda _: AIM * self._tolerance), model)
         try:
-            return from_start(CRITERIA[plain.criterion].solve(task, AUTO), start)
+            self._keep(measure, from_start(CRITERIA[options.criterion].solve(task, AUTO), self._process.start))
         except Unresolved:
-            return MeasureValue(0.0, inf)
+            pass
         except InvalidInput:  # the total has no limit
-            return MeasureValue(nan, 0.0)
+            self.found[measure] = MeasureValue(nan, 0.0)
 
-    with np.errstate(over="ignore"):
-        return [valued(amounts.as_reward(followed, at)) for at in range(len(amounts.mean))]
+    def _keep(self, measure: int, found: MeasureValue) -> None:
+        self.found[measure] = min(self.found[measure], found, key=lambda each: each.error_bound)
+
+    def _target(self, steps: float) -> float:
+        """The span of a residual that is small enough."""
+        if self._is_total:
+            return AIM * self._tolerance / max(steps, 1)
+        return 2 * AIM * self._tolerance * (1 - self._discount or 1)
+
+    def _dynamics(self, measure: int) -> Dynamics:
+        dynamics, amounts, _ = self._process
+        if measure == len(amounts.mean):
+            return dynamics.with_reward(np.ones(len(dynamics.row)))
+        return amounts.as_reward(dynamics, measure)
+
+    def _backup(self, measure: int) -> Backup:
+        dynamics, chain, acts = self._dynamics(measure), self._chain, ~self._terminal
+        side_by_side = acts.nonzero()[0].astype(np.uint32), chain.first, chain.successor, chain.probability
+        rows = Dynamics(dynamics.first_pair, dynamics.reward, *side_by_side, dynamics.rounding, dynamics.slack, False)
+        return compiled_backup(rows, self._discount, self._values[measure])
+
+    def _corrected(self, evaluator: Evaluator, measure: int, target: float) -> Backup:
+        backup = self._backup(measure)
+        for _ in range(MOST_CORRECTIONS):
+            if not backup.span > max(target, backup.noise) or self._budget.interrupted():
+                break
+            residual = centred(backup.after - backup.before)
+            correction = evaluator(self._chain._replace(reward=residual), residual, max(target, backup.noise) / 2)
+            if np.isfinite(values := centred(backup.before + centred(correction.values))).all():
+                self._values[measure] = values
+            backup = self._backup(measure)
+        return backup
+
+    def _steps_from(self, backup: Backup) -> float:
+        """At least the expected steps from the start: any w with w − Pw ≥ 1 is that."""
+        fall = 1 - backup.highest_change - backup.noise
+        return float((self._process.start * backup.before).sum()) / fall * (1 + 1e-9) if fall > 0.1 else inf
+
+    def _certified(self, backup: Backup) -> MeasureValue:
+        if self._options.average:
+            answer = certify_constant(backup, bool(self._terminal.any()))
+        elif self._is_total:
+            residual = max(backup.highest_change, -backup.lowest_change) + backup.noise
+            answer = Answer(backup.before, backup.choice, residual * self._steps, inf, backup.size, backup.before)
+        else:
+            answer = certify(backup, self._discount, self._terminal.nonzero()[0])
+        return from_start(answer, self._process.start) if answer.error_bound < inf else MeasureValue(0.0, inf)
 
 
 def from_start(answer: Answer, start: Floats) -> MeasureValue:
@@ -61,18 +199,8 @@ def from_start(answer: Answer, start: Floats) -> MeasureValue:
     return MeasureValue(value, answer.error_bound + 64 * EPSILON * (float(abs(weighted).sum()) + answer.error_bound))
 
 
-def _within(kept: Flags, followed: Dynamics, amounts: Amounts, start: Floats) -> tuple[Dynamics, Amounts, Floats]:
-    """With only a closed set of states."""
-    if kept.all():
-        return followed, amounts, start
-    acts, node = ~followed.terminal, (kept.cumsum() - 1).clip(0).astype(np.uint32)
-    pairs = kept[acts].nonzero()[0]
-    inner = renumbered(followed._replace(shared=False), pairs, offsets(acts[kept]), node)
-    return inner, amounts._replace(mean=amounts.mean.take(pairs, 1)), start[kept]
-
-
 @kernel(allocates=True)
-def _reachable(followed: Dynamics, start: Floats) -> Flags:
+def reachable(followed: Dynamics, start: Floats) -> Flags:
     reached = start > 0
     queue, tail = np.empty(len(start), np.uint32), 0
     for state in range(len(start)):
