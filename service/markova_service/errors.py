@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, Literal, NamedTuple
 
-from markova import InvalidInput, InvalidLog, InvalidModel
+from markova import Infeasible, InvalidInput, InvalidLog, InvalidModel
 from markova.errors import Path, quote
 from markova_service.settings import Settings
 
@@ -20,6 +20,7 @@ ErrorKind = Literal[
     "not-acceptable",
     "not-converged",
     "diverged",
+    "infeasible",
     "too-many-jobs",
     "too-much-stored",
     "idempotency-key-reused",
@@ -62,7 +63,7 @@ class ServiceError(Exception):
 def invalid(error: InvalidInput, locate: Locate, subject: Subject | None = None) -> ServiceError:
     """The library's error, with the path of each fault turned into its place in the upload."""
     named = subject or {InvalidModel: "model", InvalidLog: "log"}.get(type(error), "request")
-    kind: Any = f"invalid-{named}"
+    kind: Any = "infeasible" if isinstance(error, Infeasible) else f"invalid-{named}"
     faults = [PlacedFault(fault.detail, locate(fault.path)) for fault in error.faults]
     return ServiceError(kind, *faults, count=error.count)
 

@@ -24,6 +24,7 @@ STATUSES: dict[ErrorKind, tuple[int, str]] = {
     "invalid-log": (422, "The log is not valid"),
     "not-converged": (422, "The run did not converge"),
     "diverged": (422, "The run diverged"),
+    "infeasible": (422, "No policy meets the constraints"),
     "idempotency-key-reused": (422, "The idempotency key is in use"),
     "unprocessable-entity": (422, "Unprocessable Entity"),
     "too-many-jobs": (429, "Too many jobs are queued"),

@@ -1,7 +1,7 @@
 """Solves Markov decision processes, with error bounds that hold."""
 
 from markova.declared import Declared, declare, from_table, with_constants
-from markova.errors import Fault, InvalidInput, InvalidLog, InvalidModel, MarkovaError
+from markova.errors import Fault, Infeasible, InvalidInput, InvalidLog, InvalidModel, MarkovaError
 from markova.learning import LearnResult, learn
 from markova.learning.logs import Log, from_log
 from markova.model import Model, Records, from_arrays, from_sparse
@@ -17,6 +17,7 @@ from markova.solving.explaining import explain
 __all__ = [
     "Declared",
     "Fault",
+    "Infeasible",
     "InvalidInput",
     "InvalidLog",
     "InvalidModel",

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from markova.types import Flags
+from markova.types import Flags, Floats
 
 Path = tuple[str | int, ...]
 
@@ -47,6 +47,12 @@ class InvalidModel(InvalidInput):
 
 class InvalidLog(InvalidInput):
     """The fault is in the log."""
+
+
+class Infeasible(InvalidInput):
+    """No policy meets the constraints. Each fault says how near one can come."""
+
+    missed: Floats  # by how much the nearest policy misses each limit, stage by stage where there are stages
 
 
 @contextmanager

@@ -8,6 +8,7 @@ class Limits:
     template_outcomes: int = 20_000_000  # not counting those that pairs share
     widened_states: int = 20_000_000  # to which a default bound may be widened
     stage_values: int = 20_000_000  # the same, for the states times the horizon
+    constraints: int = 1000  # in one solve, counting each stage of one that has `each_stage`
     approximation_weights: int = 2**24
     learner_bytes: int = 2**31  # of all its runs
 

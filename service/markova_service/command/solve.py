@@ -9,10 +9,15 @@ from pathlib import Path
 from typing import Any, NoReturn
 from urllib.parse import urlencode
 
+import numpy as np
+
 import markova_client
 from markova import Records, Solution
 from markova.declared.model import replaced_constants
+from markova.planning.listings import rows_at
 from markova.planning.options import SolveOptions
+from markova.policies import policy_of
+from markova.types import Floats
 from markova_service import json
 from markova_service.errors import ServiceError, located, pointer
 from markova_service.files import SUFFIXES
@@ -110,13 +115,22 @@ def _written(solution: Solution, task: PlanningTask, form: str) -> bytes:
             task.write(solution).result + b"\n" if form == "json" else task.write(solution, None, FORMATS[form]).result
         )
     shown, amount = task.at(solution), "cost" if task.model.minimise else "value"
-    columns = [
-        [_shown(name), *map(_shown, cells)]
-        for name, cells in (*_columns("state", shown.states), *_columns("action", shown.policy))
-    ]
-    values = [amount, *(f"{value:.6f}" for value in shown.values.tolist())]
+    if solution.policy_probabilities is None:
+        named, numbers = [*_columns("state", shown.states), *_columns("action", shown.policy)], shown.values
+    else:
+        named, numbers = _randomised(solution, task.options.at)
+    columns = [[_shown(name), *map(_shown, cells)] for name, cells in named]
+    values = [amount, *(f"{value:.6f}" for value in numbers.tolist())]
     line = "".join(f"{{:<{max(map(len, column))}}}  " for column in columns) + f"{{:>{max(map(len, values))}}}\n"
     return "".join(map(line.format, *columns, values)).encode()
+
+
+def _randomised(solution: Solution, at: list[Any] | None) -> tuple[list[tuple[str, list[Any]]], Floats]:
+    """The columns and the values of a row for each action that the first decision may take."""
+    policy = policy_of(solution)
+    rows = policy.rows(np.arange(len(solution.values)) if at is None else rows_at(solution.states, at))
+    named = [*_columns("state", policy.states_at(rows.slot)), *_columns("action", policy.actions_at(rows.action))]
+    return [*named, ("probability", [f"{chance:.6g}" for chance in rows.probability])], solution.values[rows.slot]
 
 
 def _columns(name: str, items: Any) -> list[tuple[str, list[Any]]]:
@@ -132,8 +146,13 @@ def _shown(label: int | str | None) -> str:
 
 def _remarks(solution: Solution) -> Iterator[str]:
     yield f"{solution.status}: no value is off by more than {solution.error_bound:.2g}."
-    if solution.policy_by_stage is not None:
+    if solution.values_by_stage is not None:
         yield "The table is the first decision's. --format csv has every stage."
+    if solution.constraints:
+        yield f"From the start it is {solution.start_value:.6f}."
+    for each in solution.constraints or ():
+        value, price = (", ".join(f"{x:.6g}" for x in np.ravel(figure)) for figure in (each.value, each.shadow_price))
+        yield f"{_shown(each.measure)} is {value}, at a shadow price of {price}."
     if solution.nominal_start_value is not None:
         worst, nominal = solution.start_value, solution.nominal_start_value
         yield f"These are the worst case. From the start it is {worst:.6f}, against {nominal:.6f} as given."

@@ -141,6 +141,8 @@ def light_task_for(parsed: ParsedRequest, account: Account) -> PlanningTask | No
     """The task of a small request, if it can be stopped at once. A named method's step may be a factorisation."""
     request = parsed.request
     row = account.store.models.row(account.owner, request.model.id) if isinstance(request.model, StoredModel) else None
+    if vars(request).get("constraints"):
+        return None  # its policy is still valued after it is stopped
     if request.method != "auto" or (
         row and (row["summary"].get("declared") or row["summary"]["transition_count"] >= LIGHT_WORK)
     ):

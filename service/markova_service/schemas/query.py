@@ -33,7 +33,7 @@ def fields_of(query: str, schema: type[BaseModel], settings: Settings) -> tuple[
             faults.add((name,), f"The file is the {'model' if name in known else 'log'}. Leave this parameter out.")
         elif name == "terminal_states":
             value = [state for text in texts for state in _objects_or_text(text, settings)]
-        elif name == "at":
+        elif name in ("at", "constraints"):
             each = [_json_or_text(text, settings) for text in texts]
             value = [state for given in each for state in (given if isinstance(given, list) else [given])]
         elif name in ("final_values", "initial_values") and len(texts) == 1:

@@ -8,6 +8,7 @@ from pydantic import Field, create_model, model_validator
 from markova.errors import Faults
 from markova.options import CheckedOptions, PolicyOption, RuleOption, StateOption, ValuesOrFormulaOption
 from markova.planning.budget import Budget, default_tolerance
+from markova.planning.constraint_options import Constraint, find_constraint_conflicts
 from markova.planning.criteria import CRITERIA
 from markova.planning.methods import AUTO, EVALUATORS, METHODS, SOLVERS
 from markova.planning.methods.method import PlanningMethod
@@ -142,10 +143,14 @@ class SolveOptions(ForSolvers):
     method: SolveMethod = "auto"
     initial_policy: PolicyOption | None = None
     """The policy to start from, for the policy iterations, and for `auto` with a discount below 1."""
+    constraints: list[OrDict[Constraint]] | None = Field(default=None, min_length=1, fail_fast=True)
+    """Limits on the model's measures. The result is then the best randomised policy from the start that meets them."""
 
     def _find_conflicts(self, faults: Faults) -> None:
         super()._find_conflicts(faults)
-        if self.initial_policy is not None:
+        if self.constraints:
+            find_constraint_conflicts(self, faults)
+        elif self.initial_policy is not None:
             starts_from = METHODS[self.method].starts_from
             if "policy" not in starts_from or (self.method == AUTO.name and self.criterion != "discounted"):
                 detail = "initial_policy applies to the policy iterations, and to auto with a discount below 1."

@@ -9,6 +9,7 @@ from markova.errors import Fault, InvalidInput
 from markova.model import Model, state_values
 from markova.planning.answer import Answer
 from markova.planning.budget import Budget
+from markova.planning.constraints import plan_constrained
 from markova.planning.criteria import CRITERIA
 from markova.planning.listings import in_columns
 from markova.planning.measures import add_measures
@@ -60,6 +61,8 @@ def _worst_case(model: Model, options: SolveOptions | EvaluateOptions, budget: B
 
 
 def _solution(model: Model, options: SolveOptions | EvaluateOptions, budget: Budget) -> Solution:
+    if isinstance(options, SolveOptions) and options.constraints:
+        return plan_constrained(model, options, _start_values(model, model.derived(dynamics_of), options), budget)
     if isinstance(options, SolveOptions):
         given = options.initial_policy
         first = None if given is None else read_policies(model, {("initial_policy",): given})

@@ -1,8 +1,9 @@
 """States a solved policy as a simple rule, for a model that knows what its labels mean."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +13,8 @@ from markova.types import Flags, Floats, Integers, Labels
 
 # A horizon's rules that are read between two looks at the clock
 RULES_AT_ONCE = 256
+# The most times that a default bound is doubled under constraints
+WIDENINGS = 6
 
 
 class Bound(ABC):
@@ -39,10 +42,35 @@ class Bound(ABC):
         """
 
 
-class Describable(Model, ABC):
+class Widening(ABC):
+    """A template whose default bounds may be too narrow under constraints."""
+
+    @property
+    @abstractmethod
+    def default_bounds(self) -> tuple[str, ...]:
+        """The parameters that were left out."""
+
+    @abstractmethod
+    def widened(self, growth: int) -> Any:
+        """The model with those bounds moved out by about this many times their size."""
+
+    def wider(self) -> Iterator[Any]:
+        """Each is about twice as wide as the last. Raises `InvalidModel` at one that is too large."""
+        return (self.widened(2**times - 1) for times in range(1, 1 + WIDENINGS * bool(self.default_bounds)))
+
+
+class Describable(Model, Widening):
     """A model that can describe its policies."""
 
     default_bound: Bound | None  # None if the states end naturally, or where the caller chose
+
+    @property
+    def default_bounds(self) -> tuple[str, ...]:
+        return (self.default_bound.parameter,) if self.default_bound else ()
+
+    def widened(self, growth: int) -> "Describable":
+        assert self.default_bound
+        return self.default_bound.widened(growth * self.n_states)
 
     @abstractmethod
     def rule(self, states: Labels, policy: Labels) -> Rule | None:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from math import inf
 from typing import Any, TypeVar, cast
 
@@ -12,8 +13,9 @@ from markova.limits import LIMITS
 from markova.model import Model
 from markova.planning.options import EvaluateOptions, SolveOptions
 from markova.planning.reductions.time import discounted_time
-from markova.planning.rules import Bound, Describable, add_rules, by_stage
+from markova.planning.rules import Bound, Describable, Widening, add_rules, by_stage
 from markova.planning.solution import Solution
+from markova.policy_columns import is_columns
 from markova.types import Floats, Integers
 
 Planner = Callable[[Model, SolveOptions | EvaluateOptions, Callable[[], bool] | None], Solution]
@@ -24,13 +26,32 @@ _OPTIONS_BY_STATE = ("policy", "behavior_policy", "initial_policy", "initial_val
 
 def fitted(task: Task, options: Any) -> Task:
     """A template as wide as the options' maps of states, if they come from a widened solve. Else it is unchanged."""
-    if not isinstance(task, Describable) or (bound := task.default_bound) is None:
+    if not isinstance(task, Widening) or not task.default_bounds:
         return task
     given = [*map(vars(options).get, _OPTIONS_BY_STATE), *(vars(options).get("policy_by_stage") or [])[:1]]
-    count = max((len(each) for each in given if isinstance(each, Mapping)), default=0)
-    times, rest = divmod(count, task.n_states)
-    is_doubled = times > 1 and times.bit_count() == 1 and not rest
-    return cast(Task, bound.widened(count - task.n_states) if is_doubled else task)
+    count = max((_states_in(each) for each in given if isinstance(each, Mapping)), default=0)
+    if count <= (own := _states_of(task)):
+        return task
+    times, rest = divmod(count, own)
+    if isinstance(task, Describable) and task.default_bound and times.bit_count() == 1 and not rest:
+        return cast(Task, task.default_bound.widened(count - own))
+    with suppress(InvalidModel, StopIteration):  # as under constraints
+        if _states_of(wide := next(each for each in task.wider() if _states_of(each) >= count)) == count:
+            return cast(Task, wide)
+    return task
+
+
+def _states_of(model: Any) -> int:
+    return int(model.n_states if isinstance(model, Model) else model.states.count)
+
+
+def _states_in(given: Any) -> int:
+    """A map's, or those of a policy's columns, which may have several rows for one."""
+    if not is_columns(given):
+        return len(given)
+    with suppress(AttributeError, TypeError, ValueError):  # whoever reads the policy says what is wrong with it
+        return len(np.unique(np.column_stack(list(given["state"].values())), axis=0))
+    return 0
 
 
 def plan_template(

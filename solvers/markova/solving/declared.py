@@ -27,6 +27,7 @@ from markova.planning.solution import MeasureValue, QValues
 from markova.planning.solvers.backward_induction import solve_by_stage
 from markova.planning.timed import refuse_with_time
 from markova.policies import AnyPolicy
+from markova.solving.constrained import listed_for
 from markova.solving.stages import Following, ListedStage, Stage, UnlistedStage, at_stage, not_listed
 from markova.types import Floats, Integers, Labels
 
@@ -38,6 +39,8 @@ def plan_declared(declared: Declared, options: SolveOptions | EvaluateOptions, b
         refuse_with_time(options)
     run = _Run(declared, options, budget)
     try:
+        if isinstance(options, SolveOptions) and options.constraints:
+            return plan_within(listed_for(declared, options, budget.interrupted), options, budget)
         if declared.uses_stage or not prefers_listing(declared):
             try:
                 return run.solution()

@@ -10,10 +10,11 @@ from markova.planning import EvaluateOptions, Solution, SolveOptions
 from markova.planning.listings import at_states, rows_at
 from markova.planning.measures.averaged import with_means
 from markova.planning.planner import plan_within
-from markova.planning.rules import Describable
-from markova.planning.widening import plan_template
+from markova.planning.rules import Describable, Widening
+from markova.planning.widening import fitted, plan_template
 from markova.policies import ListedPolicy, Policy
 from markova.signatures import takes_options, takes_policy_and_options
+from markova.solving.constrained import plan_widening
 from markova.solving.declared import plan_declared
 from markova.solving.formulas import for_declared, for_table
 from markova.solving.progress import Progress
@@ -49,7 +50,11 @@ def plan(
     if options.uncertainty and isinstance(model, Declared | Describable):
         detail = "uncertainty applies to tables and arrays, and not to a declared model or a template."
         raise InvalidInput(Fault(("uncertainty",), f"{detail} Vary its figures with /v1/compare instead."))
+    if isinstance(options, SolveOptions) and options.constraints and isinstance(model, Widening):
+        with in_the_model():
+            return plan_widening(model, options, should_stop, lambda each, stop: _plan(each, options, stop))
     if isinstance(model, Declared):
+        model = fitted(model, options)
         with in_the_model():
             model.require_solvable()
             rows_at(Records(model.states), options.at or ())

@@ -84,7 +84,8 @@ def run(
     def interrupted() -> bool:
         return time.perf_counter() > deadline or bool(should_stop and should_stop())
 
-    problem = DeclaredSystem.of(problem) if isinstance(problem, Declared) else fitted(problem, options)
+    problem = fitted(problem, options)
+    problem = DeclaredSystem.of(problem) if isinstance(problem, Declared) else problem
     problem = problem.for_discount(options.discount) if isinstance(problem, Model) else problem
     if over_points is None and options.policy_rule is None and not options.policies:
         if not isinstance(problem, DeclaredSystem) or problem.declared.actions.width:

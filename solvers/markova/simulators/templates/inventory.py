@@ -107,7 +107,9 @@ class Inventory(TemplateParameters):
             risk = self.holding_cost / (self.holding_cost + self.shortage_cost)
             capacity, largest_order = max(covered.least_level(risk), self.initial_stock), demand.least_level(risk)
         figures = {"lead_time", "fixed_cost", "unit_cost", "holding_cost", "shortage_cost", "initial_stock"}
-        return LostSales(demand, capacity=capacity, largest_order=largest_order, **self.model_dump(include=figures))
+        return LostSales(
+            self, demand, capacity=capacity, largest_order=largest_order, **self.model_dump(include=figures)
+        )
 
     def _stock_cost(self, demand: DiscreteDistribution, levels: Integers) -> Floats:
         left, short = demand.excess(levels)

@@ -140,6 +140,23 @@ class InventoryModel(Template, Averaging):
     def n_outcomes(self) -> int:
         return self.n_pairs * len(self._terms.demand.units)
 
+    @property
+    def default_bounds(self) -> tuple[str, ...]:
+        return ("capacity",) * (vars(self.parameters)["capacity"] is None) + super().default_bounds
+
+    def widened(self, growth: int) -> Template:
+        terms, step = self._terms, growth * max(self._terms.demand.most, 1)
+        bounds = {"capacity": terms.capacity + max(growth * terms.capacity, step)}
+        if self.default_bound:
+            bounds["max_backorders"] = max(-growth * terms.floor, step) - terms.floor
+        model = cast(Template, self.parameters.with_bounds(**bounds))
+        if self.default_bound and not model.n_states % 2:
+            # An odd number of states tells a policy of this model from one of a model whose backorders were doubled.
+            return cast(
+                Template, self.parameters.with_bounds(**bounds | {"max_backorders": bounds["max_backorders"] + 1})
+            )
+        return model
+
     def measures_at(self, pairs: Integers | slice) -> tuple[Floats, Floats]:
         return self.measures.at(pairs), np.zeros(len(self.measures))
 

@@ -1,10 +1,14 @@
 """An inventory with lost sales and a lead time of 2 or more, whose state must hold every order in transit."""
 
+import math
+from typing import Any
+
 from markova.declared import Declaration, Declared, TooLarge
 from markova.errors import Fault, InvalidModel
 from markova.planning.measures.averaged import Averaging
+from markova.planning.rules import Widening
 from markova.simulators.templates.demand import DiscreteDistribution
-from markova.simulators.templates.template import refuse
+from markova.simulators.templates.template import TemplateParameters, refuse
 
 # Zipkin (2008). The first of `transit` is the next to arrive.
 _DECLARATION = {
@@ -27,18 +31,27 @@ _DECLARATION = {
 }
 
 
-class LostSales(Declared, Averaging):
+class LostSales(Declared, Averaging, Widening):
     """Its refusals speak of the template's parameters, since the caller wrote no declaration."""
 
     averaged = ("fill_rate",)
 
-    def __init__(self, demand: DiscreteDistribution, **constants: float) -> None:
+    def __init__(self, parameters: TemplateParameters, demand: DiscreteDistribution, **constants: float) -> None:
+        self._parameters, self._capacity, self._mean = parameters, int(constants["capacity"]), demand.mean
         table = {"demands": demand.units.tolist(), "chances": demand.probability.tolist()}
         constants["per_demand"] = 1 / (demand.mean or 1)
         try:
             super().__init__(Declaration.model_validate(_DECLARATION | {"constants": constants | table}))
         except InvalidModel as error:
             raise refuse("demand", f"{error.faults[0].detail} Count in larger units, such as cases.") from None
+
+    @property
+    def default_bounds(self) -> tuple[str, ...]:
+        return ("capacity",) * (vars(self._parameters)["capacity"] is None)
+
+    def widened(self, growth: int) -> Any:
+        """By periods of demand, since the states grow with a power of the capacity."""
+        return self._parameters.with_bounds(capacity=self._capacity + growth * (math.ceil(self._mean) + 1))
 
     def require_solvable(self) -> None:
         try:

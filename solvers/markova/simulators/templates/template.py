@@ -31,6 +31,12 @@ class TemplateParameters(Solvable):
     def rule(self, states: Labels, policy: Labels) -> Rule | None:
         """Says in business terms what an optimal policy does in these states."""
 
+    def with_bounds(self, **bounds: int) -> "Template | Declared":
+        """The model with these in place of the bounds that were left out."""
+        return self.model_copy(
+            update={name: each for name, each in bounds.items() if getattr(self, name) is None}
+        ).model()
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Template(Describable):

@@ -1,0 +1,150 @@
+"""Column generation: first to a mixture that meets the limits, and then to the best."""
+
+from math import inf
+from typing import NamedTuple
+
+import numpy as np
+
+from markova.errors import Fault, InvalidInput
+from markova.planning.budget import Budget
+from markova.planning.constraints.infeasibility import infeasible
+from markova.planning.constraints.master import ROUNDING, Master
+from markova.planning.constraints.mixing import mixed
+from markova.planning.constraints.pricing import PRICERS, Priced
+from markova.planning.constraints.problem import Problem
+from markova.policies import Choices
+from markova.types import EPSILON, Floats, Integers
+
+# What a violation as large as its limit's scale costs, in units of the reward's, until a mixture meets the limits
+PENALTIES, LAST_PENALTY = (1e1, 1e4), 1e8
+# A policy is priced to within this share of the gap between the bounds.
+ACCURACY = 0.01
+# A limit that is missed by less than this share of its scale counts as met, if the tolerance allows.
+HAIR = 1e-9
+# With many limits the master's prices swing wildly, so they are kept near the best so far (Wentges, 1997).
+SMOOTHING_FROM, SMOOTHING = 4, 0.7
+
+
+class Dual(NamedTuple):
+    """Prices, and what they show: no policy's reward, less the price of its usage, is above `most`."""
+
+    prices: Floats
+    most: float
+    choice: Integers  # that is best at these prices, in every state
+
+    def bound(self, limits: Floats) -> float:
+        """On the reward of any policy within these limits."""
+        worth = self.prices * np.where(self.prices, limits, 0)
+        return self.most + float(worth.sum() + (len(worth) + 4) * EPSILON * abs(worth).sum()) + EPSILON * abs(self.most)
+
+
+class Generation:
+    """After `run`, `master` holds the mixture, and `dual` the best bound."""
+
+    def __init__(self, problem: Problem, budget: Budget, finishing: Budget) -> None:
+        """`finishing` outlasts the budget, for work without which there is no answer."""
+        self._problem, self._budget = problem, budget
+        self.pricer = pricer = PRICERS[problem.options.criterion](problem, finishing)
+        prices = np.zeros(len(problem.limits.most))
+        first = pricer.price(1.0, prices, budget.aside(lambda size: max(budget.tolerance(size) / 8, 1e-4 * size)))
+        policy, totals = pricer.first_column(first)
+        overall, largest = abs(totals).sum(0), abs(problem.amounts).max(1)
+        self._size = float(overall[0] or largest[0] or 1)
+        self.master = Master(problem.limits.most, self._scale(overall[1:], largest), policy, totals)
+        self.dual, self.is_feasible = Dual(prices, *first), False
+        budget.count(inf)
+
+    def run(self) -> None:
+        """Raises `Infeasible` if that is proved."""
+        for penalty in PENALTIES:
+            self._improve(1.0, penalty * self._size)
+        proof = self._improve(0.0, 1.0)
+        if self._is_violated() and not self._is_nearest(proof):
+            # Under the total criterion, the policies that come nearer may all be worth −∞.
+            self._improve(1.0, LAST_PENALTY * self._size)
+        if self._is_violated():
+            self._judge_violations(proof)
+        else:
+            self.is_feasible = True
+        if self.is_feasible:
+            self._improve(1.0, inf)
+
+    def policy(self) -> Choices:
+        """Where the mixture never comes, it takes the action that is best at the shadow prices."""
+        return mixed(self.master.mixture(), self.pricer, self.dual.choice)
+
+    def _scale(self, usage: Floats, largest: Floats) -> Floats:
+        """The size of each limit's usage, which is the same for all the stages of a constraint."""
+        limits = self._problem.limits
+        sizes = np.zeros(len(self._problem.constraints))
+        np.maximum.at(
+            sizes, limits.constraint, np.maximum(usage, np.minimum(abs(limits.most), 1e3 * largest[limits.amount]))
+        )
+        scale = sizes[limits.constraint]
+        return np.where(scale, scale, np.where(largest, largest, 1)[limits.amount])
+
+    def _is_violated(self) -> bool:
+        self.master.solve(0.0, 1.0, 0.0, self._budget.interrupted)
+        return bool(self.master.violations.any())
+
+    def _is_nearest(self, proof: Dual) -> bool:
+        return proof.bound(self.master.most) - self.master.value <= HAIR
+
+    def _judge_violations(self, proof: Dual) -> None:
+        master, problem = self.master, self._problem
+        missed, allowed = (
+            master.violations * master.scale,
+            [self._budget.tolerance(abs(each)) / 2 for each in master.most],
+        )
+        if (missed <= np.minimum(allowed, HAIR * master.scale)).all():
+            master.relax()
+            self.is_feasible = True
+        elif proof.bound(master.most) < 0:
+            raise infeasible(problem, missed, is_nearest=self._is_nearest(proof))
+        elif not self._budget.exhausted() and (bound := self.dual.bound(master.most)) < -PENALTIES[-1] * self._size:
+            raise infeasible(problem, missed, is_nearest=False, best=bound)
+
+    def _improve(self, weight: float, penalty: float) -> Dual:
+        """Adds columns until the master is optimal or, under a finite penalty, meets the limits or surely will not."""
+        master, budget, is_last, stalls = self.master, self._budget, penalty == inf, 0
+        size = self._size if weight else 1.0
+        # A penalty can pass for the price of a limit that is only just met, so the last phase finds its own.
+        dual = self.dual._replace(most=inf) if not weight or (is_last and self.dual.prices.any()) else self.dual
+
+        def gap(dual: Dual) -> float:
+            return dual.bound(master.most) - master.value
+
+        # Going round a loop for nothing is a little worse than not doing so.
+        while master.solve(weight, penalty, -ROUNDING * size * weight, budget.interrupted):
+            violation, least = float(master.violations.sum()), gap(self.dual if weight else dual)
+            aim = budget.tolerance(abs(master.value)) / 4 if is_last else violation * (penalty / 2 if weight else HAIR)
+            if gap(dual) <= aim or not (is_last or violation) or stalls == 2 or budget.exhausted():
+                self.dual = dual if is_last and gap(dual) <= aim else self.dual
+                return dual
+            accuracy = aim / 2 if stalls else max(aim / 2, ACCURACY * min(least, size))
+            prices = self._prices(weight, penalty, accuracy)
+            if len(prices) >= SMOOTHING_FROM and not stalls and dual.most < inf:
+                prices = SMOOTHING * dual.prices + (1 - SMOOTHING) * prices
+            priced = self.pricer.price(weight, prices, budget.aside(lambda _: accuracy))  # noqa: B023
+            dual = min(Dual(prices, *priced), dual, key=gap)
+            self.dual = min(dual, self.dual, key=gap) if weight else self.dual
+            budget.count(gap(self.dual) if is_last else inf)
+            is_due = gap(dual) > aim or not is_last
+            stalls = 0 if is_due and self._add(priced, max(aim / 100, ROUNDING * size)) else stalls + 1
+        if is_last:
+            detail = "A policy can earn without limit by going round loops that use up none of the limits."
+            raise InvalidInput(Fault(("discount",), f"{detail} Use a discount below 1, or limit what those loops use."))
+        return dual
+
+    def _prices(self, weight: float, penalty: float, accuracy: float) -> Floats:
+        """At the master's own prices a loop may break even, and never be left. A bonus in the master makes it lose."""
+        master, interrupted = self.master, self._budget.interrupted
+        if self._problem.options.criterion == "total" and not master.solve(weight, penalty, accuracy / 4, interrupted):
+            master.solve(weight, penalty, 0.0, interrupted)
+        return master.prices
+
+    def _add(self, priced: Priced, least: float) -> bool:
+        if self._budget.interrupted():
+            return False
+        columns = self.pricer.columns(priced.choice)
+        return not self._budget.interrupted() and any([self.master.add(*column, least) for column in columns])  # noqa: C419
