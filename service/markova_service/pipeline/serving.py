@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import msgspec
+
 from markova import Declared, Fault, InvalidInput, Model
 from markova.errors import quote
 from markova.learning import LearnedPolicy
@@ -38,7 +40,10 @@ def act_at_once(account: Account, name: str, asked: ActRequest) -> bytes | None:
     """The answer, if it takes nothing that could keep the event loop waiting."""
     version, policy = account.store.policies.at_hand(account.owner, name, asked.version) or (0, None)
     if isinstance(policy, TablePolicy | SpacePolicy) and policy.has_acted:
-        return json.write(_acted(version, policy, asked), account.store.settings)
+        acted = _acted(version, policy, asked)
+        actions = acted.actions if isinstance(acted.actions, list) else acted.actions.tolist()
+        stage = b"" if acted.stage is None else b',"stage":%d' % acted.stage
+        return b'{"actions":%b,"version":%d%b}' % (msgspec.json.encode(actions), version, stage)
     return None
 
 

@@ -36,6 +36,9 @@ router = APIRouter(tags=["Policies"])
 # The states in a body up to this size are looked up in less time than it takes to hand them to a thread.
 SMALL_BODY = 2**12
 
+# As an argument of `act`, FastAPI would spend a tenth of the request's time on it.
+NAME_IN_PATH = {"name": "name", "in": "path", "required": True, "schema": {"type": "string"}}
+
 GIVEN_EXAMPLES = {
     "a map": {"policy": {"good": "run", "worn": "repair"}},
     "a rule": {"model": {"builtin": "forest"}, "policy_rule": {"action": "'cut' if state >= 2 else 'wait'"}},
@@ -46,11 +49,11 @@ EXAMPLE_CSV = "state,action\ngood,run\nworn,repair\n"
 @router.post(
     "/v1/policies/{name}/act",
     responses={200: openapi.response("The policy's actions.", ActResult)},
-    openapi_extra=openapi.json_body(ActRequest, {"two states": {"states": ["good", "worn"]}}),
+    openapi_extra=openapi.json_body(ActRequest, {"two states": {"states": ["good", "worn"]}}, NAME_IN_PATH),
 )
-async def act(name: str, request: Request) -> Response:
+async def act(request: Request) -> Response:
     """Says what a stored policy does in each of some states, and if asked, what each action is worth there."""
-    account, upload = headers.account_of(request), await receive_json(request)
+    name, account, upload = request.path_params["name"], headers.account_of(request), await receive_json(request)
     read_request = partial(serving.read_act, upload, account)
     is_small = len(upload.body) <= SMALL_BODY
     asked = read_request() if is_small else await asyncio.to_thread(read_request)

@@ -2,11 +2,12 @@
 
 import sqlite3
 from collections.abc import Sequence
-from contextlib import closing, suppress
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
-from sqlalchemy import Connection, RowMapping, bindparam, select, text
+from sqlalchemy import Connection, PoolProxiedConnection, RowMapping, bindparam, select, text
 
 from markova.errors import quote
 from markova.solving.action_values import ActionValues
@@ -102,17 +103,22 @@ class Policies:
     def at_hand(self, owner: str, name: str, version: int | None) -> tuple[int, StoredPolicy] | None:
         """A version's number and its policy, if that is in memory and the database is SQLite. Else use `load`.
 
-        It suits the event loop, since a reader of SQLite's log never waits for a writer. SQLAlchemy's work on the
-        query would take several times as long as the query.
+        It suits the event loop, since a reader of SQLite's log never waits for a writer. SQLAlchemy's pool and
+        its work on the query would take several times as long as the query.
         """
         # With anything in memory, the schema is known to be current.
-        if not (self._room.items and (engine := self._database.engine).name == "sqlite" and NAME.fullmatch(name)):
+        if not (self._room.items and self._quick_reader and NAME.fullmatch(name)):
             return None
         wanted = owner, name, version or 1, version or 2**63 - 1
-        with suppress(sqlite3.Error), closing(engine.raw_connection()) as connection:
-            for policy_id, number in connection.execute(_LATEST_ID, wanted).fetchall():
+        with suppress(sqlite3.Error):
+            for policy_id, number in self._quick_reader.execute(_LATEST_ID, wanted).fetchall():
                 return (number, policy) if (policy := self._cache.cached(policy_id)) else None
         return None
+
+    @cached_property
+    def _quick_reader(self) -> PoolProxiedConnection | None:
+        engine = self._database.engine
+        return engine.raw_connection() if engine.name == "sqlite" else None
 
     def version_before(self, owner: str, name: str, version: int) -> int | None:
         with self._database.reading() as connection:

@@ -80,7 +80,8 @@ function run() {
       const isJob = sent.operation !== "simulate";
       const headers = { "Content-Type": type, ...(isJob && { Prefer: "respond-async" }) };
       file = sent.file;
-      wait(isJob ? "Checking the request…" : "Simulating…");
+      if (isJob) wait("Checking the request…", null);
+      else wait("Simulating…");
       const response = await call(path, { method: "POST", headers, body, signal });
       isAccepted = true;
       if (!isJob) return showSimulation(await response.text());

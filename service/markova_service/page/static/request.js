@@ -6,7 +6,7 @@ import { asPython, outline } from "./json.js";
 export const OPERATIONS = {
   solve: 'Finds the best policy. Give a "discount", a "horizon" or "average": true.',
   evaluate: 'Values a policy exactly. Give a criterion, and a "policy", a "policy_rule" or a stored "policy_name".',
-  simulate: 'Plays a "policy", a "policy_rule" or a stored "policy_name" many times, to show the spread of what it earns.',
+  simulate: 'Plays a "policy", a "policy_rule" or a stored "policy_name" many times, to show the spread.',
   learn: 'Learns a policy from samples of a "model", or from a "log". Give a "discount", and perhaps "steps".',
   compare: 'Sets "policies" beside the best one, under each of some "scenarios". Give a criterion too.',
 };

@@ -21,7 +21,10 @@ export async function occupy(work, refused) {
   }
   // Someone who has gone on to other things is left there.
   const hasWaited = [asker, document.body].includes(document.activeElement) && asker !== byId("text");
-  if (hasWaited && !signal.aborted) byId("result-title").focus();
+  if (!hasWaited || signal.aborted) return;
+  byId("result-title").focus({ preventScroll: true });
+  const { top } = byId("result").getBoundingClientRect();
+  if (top < 0 || top > innerHeight / 2) byId("result").scrollIntoView();
 }
 
 export function clear(message) {
@@ -35,10 +38,10 @@ function show(status, content, ...actions) {
   byId("result-actions").replaceChildren(...actions);
 }
 
-/** Shows that work is under way, and gives the bar. `stop` is by default to hang up. */
+/** Shows that work is under way, and gives the bar. `stop` is by default to hang up, and null where nothing would. */
 export function wait(message, stop = () => clear("Cancelled.")) {
   const bar = element("progress", { ariaLabel: "Progress" });
-  show(message, element("p", { className: "empty" }, message, bar, button("Cancel", stop)));
+  show(message, element("p", { className: "empty" }, message, bar, stop && button("Cancel", stop)));
   return bar;
 }
 
@@ -76,6 +79,7 @@ export async function showReport([job, ...others], signal) {
     button("Print", () => frame.contentWindow.print()),
   );
   await loaded;
+  signal.throwIfAborted();
   // The service has escaped the report's text. The frame's sandbox and its policy each forbid scripts as well.
   const page = frame.contentDocument.documentElement;
   page.innerHTML = html;
@@ -90,7 +94,12 @@ function save(blob, name) {
 
 const number = (value, digits = 6) => Number(value).toLocaleString("en", { maximumSignificantDigits: digits });
 const percent = (share) => `${number(100 * share, 3)}%`;
-const estimate = (value, error) => `${number(value)} ± ${number(error, 2)}`;
+
+/** A mean, to the last of two digits of its standard error. */
+function estimate(value, error) {
+  const digits = Math.floor(Math.log10(Math.abs(value))) - Math.floor(Math.log10(error)) + 2;
+  return `${number(value, Number.isFinite(digits) ? Math.min(Math.max(digits, 1), 12) : 6)} ± ${number(error, 2)}`;
+}
 
 function figures(title, named) {
   const items = named.map(([name, value]) => element("div", {}, element("dt", {}, name), element("dd", {}, value)));
