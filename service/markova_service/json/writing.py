@@ -44,7 +44,7 @@ def with_field(written: bytes, name: str, value: Any) -> bytes:
 def _pieces(value: Any) -> Iterator[bytes]:
     if isinstance(value, Records):
         yield from _object((name, _column(value, name)) for name in value)
-    elif isinstance(value, dict) and any(isinstance(item, np.ndarray) or _has_records(item) for item in value.values()):
+    elif isinstance(value, dict) and any(map(_has_parts, value.values())):
         yield from _object((name, _pieces(item)) for name, item in value.items())
     elif isinstance(value, np.ndarray) and value.size <= PIECE_ITEMS:
         yield _dump_array(value)
