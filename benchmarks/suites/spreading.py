@@ -20,8 +20,8 @@ def batch(size: int) -> dict:
 
 
 JOBS = {
-    "A batch of 1,000 Garnets of 1,000 states": ("/v1/solve/batch", batch(1000)),
-    "8 runs of 30 million steps": ("/v1/learn", LAKE | {"steps": 30_000_000, "runs": 8}),
+    "A batch of 3,000 Garnets of 1,000 states": ("/v1/solve/batch", batch(3000)),
+    "8 runs of 50 million steps": ("/v1/learn", LAKE | {"steps": 50_000_000, "runs": 8}),
 }
 
 

@@ -152,7 +152,7 @@ def test_jobs_that_are_cancelled_or_deleted_leave_the_queue_together_and_the_oth
     api.delete(f"/v1/jobs/{deleted}")
     store = store_of(server)
     store.jobs.prune_queue()
-    assert set(store.jobs.queue().head()) == set(jobs[2:])
+    assert store.jobs.queue().head() == set(jobs[2:])
     api.delete(f"/v1/jobs/{long_job}")
     result_of(api, kept)
 

@@ -13,6 +13,7 @@ from markova_service.errors import ServiceError
 from markova_service.jobs.attempt import Attempt, Dropped, Interrupted, Piece
 from markova_service.jobs.spreading import map_items
 from markova_service.settings import Settings
+from markova_service.storage import parts
 from markova_service.storage.jobs import JobSpec
 from markova_service.storage.store import Store
 from markova_service.storage.tables import workers
@@ -120,7 +121,8 @@ class Crew:
         Heartbeats(self.store).remove(str(worker), crashed=True)
 
     def is_split(self):
-        return len(self.store.jobs.queue().head()) > 1
+        with self.store.database.reading() as connection:
+            return bool(parts.of(connection, self.job))
 
 
 @pytest.fixture
@@ -129,8 +131,11 @@ def crew(new_database, tmp_path):
 
 
 def numbers(attempt, count=4, seconds=0):
+    """Items whose results are their numbers. The first four take so many seconds each."""
+
     def slowly(number, should_stop):
-        time.sleep(seconds)
+        if number < 4:
+            time.sleep(seconds)
         return number
 
     return map_items(attempt, count, slowly, int, lambda _: 1)
@@ -138,7 +143,7 @@ def numbers(attempt, count=4, seconds=0):
 
 @pytest.mark.parametrize(("size", "seconds", "splits"), [(1, 0.1, False), (3, 0, False), (3, 0.1, True)])
 def test_only_a_long_job_with_idle_workers_splits_and_needs_none_of_them(crew, size, seconds, splits):
-    assert numbers((few := crew(size)).attempt(0), 9, seconds) == list(range(9))
+    assert numbers((few := crew(size)).attempt(0), 500, seconds) == list(range(500))
     assert few.is_split() == splits
 
 

@@ -66,8 +66,8 @@ class Attempt:
     def __init__(self, store: Store, job_id: str, worker_id: str, stopping: threading.Event) -> None:
         self.store, self._job_id, self._worker_id, self._stopping = store, job_id, worker_id, stopping
         self.cancelled = self._is_overdue = False
-        self.recorded_at = self._next_report = 0.0
-        self._began = time.monotonic()
+        self.recorded_at = self.recording_seconds = 0.0  # of the latest report that was stored
+        self._began, self._next_report = time.monotonic(), 0.0
         self.take()
         self.account = Account(store, self.job["owner"])
 
@@ -248,7 +248,8 @@ class Attempt:
                 self._change_job(connection, progress, **changes)
         self.cancelled |= self.job["cancel_requested"]
         self.recorded_at = time.monotonic()
-        pause = (self.recorded_at - began) / CHECKPOINT_SHARE if self.part else 0
+        self.recording_seconds = self.recorded_at - began
+        pause = self.recording_seconds / CHECKPOINT_SHARE if self.part else 0
         self._next_report = self.recorded_at + min(max(pause, REPORT_SECONDS), LONGEST_REPORT_SECONDS)
 
     def _change_job(self, connection: Connection, progress: float, **columns: Any) -> None:

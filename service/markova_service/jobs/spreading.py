@@ -35,8 +35,10 @@ from markova_service.storage.database import UNAVAILABLE
 from markova_service.storage.formats.archives import Arrays
 from markova_service.storage.parts import Part
 
-# The least work for which a part is made, beyond the time that it takes to load. No younger job splits.
+# The least work for which a part is made, beyond the time that it takes to hand over and to load
 PART_SECONDS = 0.15
+# The transactions that a part costs. Where the database is slow, parts are therefore larger.
+PART_WRITES = 6
 # Where parts outnumber workers they take turns of this length, so that a cancelled learner's runs are about as far on.
 TURN_SECONDS = 5
 # The most of a turn that goes into loading its part
@@ -156,9 +158,10 @@ class _Turn:
     def __init__(self, attempt: Attempt, work: Work) -> None:
         self._attempt, self._work = attempt, work
         self._first_progress = work.progress(self.items)
-        self._began = self._looked = time.monotonic()
+        self._began = self._looked = self._polled = time.monotonic()
         self._loading = self._began - attempt.taken_at
         self._is_unsaved = self._is_over = False
+        self._working = 0.0  # seconds, which leave out the reports
 
     @property
     def items(self) -> range:
@@ -181,14 +184,16 @@ class _Turn:
         return status
 
     def _poll(self) -> bool:
+        self._working += time.monotonic() - self._polled
         attempt, share = self._attempt, self._work.progress(self.items) / self._work.count
-        if attempt.report(share, self._checkpoint if self._is_unsaved else None):
-            return True
+        should_stop = attempt.report(share, self._checkpoint if self._is_unsaved else None)
         # Only after a report has been stored, and so not while the database is away
-        if attempt.recorded_at > self._looked + PART_SECONDS and (attempt.part or len(self._left) > 1):
+        is_due = attempt.recorded_at > self._looked + PART_SECONDS and self._working > PART_SECONDS
+        if is_due and not should_stop and (attempt.part or len(self._left) > 1):
             self._looked = attempt.recorded_at
             self._adapt()
-        return False
+        self._polled = time.monotonic()
+        return should_stop
 
     def _checkpoint(self) -> Arrays:
         self._is_unsaved = False
@@ -218,8 +223,9 @@ class _Turn:
     def _split(self, spare_workers: int) -> None:
         items, left, progress = self.items, self._left, self._work.progress(self.items)
         # A first item that is still under way takes at least as long as it has so far.
-        seconds_each = (time.monotonic() - self._began) / (progress - self._first_progress or 1)
-        worthwhile = int(seconds_each * (len(items) - progress) / (PART_SECONDS + self._loading))
+        seconds_each = self._working / (progress - self._first_progress or 1)
+        least = PART_SECONDS + self._loading + PART_WRITES * self._attempt.recording_seconds
+        worthwhile = int(seconds_each * (len(items) - progress) / least)
         if (count := min(spare_workers + 1, len(left), worthwhile)) > 1:
             edges = [items.start, *(left.start + len(left) * n // count for n in range(1, count)), items.stop]
             pieces = [self._piece(range(*ends)) for ends in pairwise(edges)]

@@ -137,9 +137,8 @@ class Jobs:
         """Takes ended jobs off the queue's head. Thousands may be cancelled at once, and each would cost a turn."""
         head = self.queue().head()
         with self._database.reading() as connection:
-            unfinished = select(jobs.c.id).where(jobs.c.id.in_([*head.values()]), jobs.c.ended_at.is_(None))
-            waiting = set(connection.scalars(unfinished))
-        self.queue().forget({entry for entry, job_id in head.items() if job_id not in waiting})
+            waiting = set(connection.scalars(select(jobs.c.id).where(jobs.c.id.in_(head), jobs.c.ended_at.is_(None))))
+        self.queue().forget(head - waiting)
 
     def lock(self, connection: Connection, owner: str, job_id: str) -> RowMapping | None:
         """A job's whole row, which nobody else can change until the transaction ends."""

@@ -72,18 +72,18 @@ class Queue:
         """The workers that have taken a job and not finished it."""
         return {workflow.executor_id for workflow in self._workflows("PENDING") if workflow.executor_id}
 
-    def head(self) -> dict[str, str]:
-        """The entries that have waited longest, and the job of each."""
+    def head(self) -> set[str]:
+        """The jobs that have waited longest. Further entries are few, and idle workers are about to take them."""
         entries = (workflow.workflow_id for workflow in self._workflows("ENQUEUED", BATCH))
-        return {entry: entry.partition("/")[0] for entry in entries}
+        return {entry for entry in entries if "/" not in entry}
 
     def take_back(self, worker_ids: set[str]) -> None:
         """Queues these workers' jobs again, in their old places."""
         DBOS.recover_workflows(sorted(worker_ids))
 
-    def forget(self, entries: set[str]) -> None:
-        if entries:
-            self._client.delete_workflows(list(entries))
+    def forget(self, job_ids: set[str]) -> None:
+        if job_ids:
+            self._client.delete_workflows(list(job_ids))
 
     def tidy(self) -> None:
         """Forgets the workflows that are over."""
