@@ -1,10 +1,7 @@
-"""Reports, as they are served and as a browser shows them."""
+"""Reports as they are served, and their pictures."""
 
 import html
-import os
 import re
-import shutil
-import subprocess
 
 import numpy as np
 import pytest
@@ -15,12 +12,13 @@ from markova.learning import Experiment, LearnOptions
 from markova.planning.options import SolveOptions
 from markova_client import Client
 from markova_service.reports import summarise_learning, summarise_solution
+from tests.server import serving
+from tests.service.reading import MARKUP, plots, table
 from tests.service.support import (
     ASYNC,
     ENDLESS,
     MACHINE,
     answer,
-    columns,
     created,
     ended,
     learn,
@@ -31,8 +29,6 @@ from tests.service.support import (
 )
 
 HTML = {"Accept": "text/html"}
-CHROMIUM = shutil.which("chromium")
-MARKUP = ["<script>document.title='ran'</script>", '"><img src=x>', r"$\frac{$", "{{ 7 * 7 }}", "</svg>修理"]
 
 
 def page_of(response):
@@ -47,16 +43,6 @@ def solved(api, model, path="/v1/solve", **options):
     return page_of(api.post(path, json={"model": model, **options}, headers=HTML))
 
 
-def plots(page):
-    return re.findall(r'role="img" aria-label="([^"]*)"><svg', page)
-
-
-def table(page):
-    """The rows of states."""
-    listed = page.partition('class="states"')[2]
-    return [list(map(html.unescape, re.findall("<td>(.*?)</td>", row))) for row in re.findall("<tr><td>.*", listed)]
-
-
 def sketch(model, **options):
     return summarise_solution(markova.solve(model, **options), SolveOptions(**options), model, None)
 
@@ -68,14 +54,14 @@ def test_a_job_and_a_solve_give_the_same_page_even_once_the_model_is_gone(api):
     ended(api, job)
     api.delete(f"/v1/models/{request['model']['id']}")
     assert page_of(api.get(f"/v1/jobs/{job}/report")) == page
-    assert table(page) == [["good", "run", "18"], ["worn", "repair", "6"]]
+    assert [row[:2] + row[3:] for row in table(page)] == [["good", "run", "18"], ["worn", "repair", "6"]]
     assert plots(page) == ["Convergence"]
 
 
 def test_an_evaluation_shows_the_given_policy_and_infinite_values(api):
     model = {"transitions": rows([(0, "stay", 0, 1, 1), (1, "stay", 1, 1, 0)])}
     page = solved(api, model, "/v1/evaluate", discount=1, policy={"0": "stay", "1": "stay"})
-    assert table(page) == [["0", "stay", "∞"], ["1", "stay", "0"]]
+    assert sorted(row[:2] + row[3:] for row in table(page)) == [["0", "stay", "∞"], ["1", "stay", "0"]]
 
 
 def test_an_inventory_shows_its_rule_and_its_orders_and_is_saved(api):
@@ -133,19 +119,29 @@ def test_a_heat_map_has_the_learned_policy_at_its_points(api):
     result = run.result()
     (picture,) = summarise_learning(result, run, {"model": {"builtin": "mountain_car"}}).pictures
     points = [[position, velocity] for velocity in picture.up.points for position in picture.across.points]
-    assert [int(picture.actions[int(at)]) for at in picture.choices] == result.learned_policy.act(points).tolist()
+    assert picture.actions == ["push left (0)", "coast (1)", "push right (2)"]
+    assert picture.choices == result.learned_policy.act(points).tolist()
     assert picture.values == pytest.approx(result.learned_policy.scores(points).max(axis=1))
     ended(api, job)
     page = page_of(api.get(f"/v1/jobs/{job}/report"))
-    assert plots(page)[:2] == ["Action by position and velocity", "Value by position and velocity"]
+    assert plots(page)[:2] == ["Action by position and velocity", "Estimated reward by position and velocity"]
 
 
 @pytest.mark.parametrize(("states", "options"), [(100_000, {"discount": 0.5}), (300, {"horizon": 1000})])
 def test_a_large_result_makes_a_small_page(api, states, options):
     page = solved(api, {"builtin": "forest", "parameters": {"states": states}}, **options)
     assert len(page) < 200_000
-    assert f"200 of {states:,} states" in page
-    assert table(page)[-1][0] == str(states - 1)
+    assert f" of {states:,} states, which take " in page
+    assert table(page)[0][0] == "0"
+
+
+def test_a_job_that_ran_out_of_time_says_so():
+    with serving(job_workers=1, max_job_seconds=0.2) as server, server.client() as api:
+        job = created(learn(api, {"builtin": "forest"}, steps=10**9))
+        assert ended(api, job)["error"]["type"] == "/problems/out-of-time"
+        page = page_of(api.get(f"/v1/jobs/{job}/report"))
+    assert "ran out of time" in page
+    assert "cancelled" not in page
 
 
 def test_what_has_no_report_is_refused(api):
@@ -153,36 +149,14 @@ def test_what_has_no_report_is_refused(api):
     until_running(api, job)
     problem(api.get(f"/v1/jobs/{job}/report"), 409)
     api.post(f"/v1/jobs/{job}/cancel")
-    assert "did not converge" in page_of(api.get(f"/v1/jobs/{job}/report"))
+    page = page_of(api.get(f"/v1/jobs/{job}/report"))
+    assert "did not converge" in page
+    assert "The job was cancelled." in page
     assert "'missing'" in problem(api.get(f"/v1/jobs/{job}/report?compare={job},missing"), 404)["detail"]
     problem(api.get(f"/v1/jobs/{job}/report", params={"compare": list("abcdefgh")}))
     requests = [{"model": {"builtin": "forest"}, "discount": 0.5}]
     batch = created(api.post("/v1/solve/batch", json={"requests": requests}, headers=ASYNC))
     assert "batch" in problem(api.get(f"/v1/jobs/{batch}/report"))["detail"]
-
-
-@pytest.mark.skipif(not CHROMIUM, reason="There is no chromium on the PATH.")
-def test_a_browser_shows_labels_as_text_and_runs_nothing(api, tmp_path):
-    model = {"transitions": columns([(state, label, state, 1, state) for state, label in enumerate(MARKUP)])}
-    page = solved(api, model, discount=0.5)
-    # The saved page's own policy must stop a script that got in by any other way.
-    (tmp_path / "page.html").write_text(
-        page.replace("</main>", "</main><script>document.body.remove()</script>"), "utf-8"
-    )
-    quiet = ["gpu", "quic", "background-networking", "component-update", "sync"]
-    flags = [
-        "--headless",
-        "--no-first-run",
-        *(f"--disable-{name}" for name in quiet),
-        f"--user-data-dir={tmp_path}/profile",
-    ]
-    flags += ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
-    command = [CHROMIUM, *flags, "--dump-dom", (tmp_path / "page.html").as_uri()]
-    shown = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=60, check=True).stdout
-    assert [action for _, action, _ in table(shown)] == MARKUP
-    assert sorted(map(html.unescape, re.findall("<bdi>(.*?)</bdi>", shown))) == sorted(MARKUP)
-    assert plots(shown) == ["Action by state", "Value by state", "Convergence"]
-    assert (shown.count("<script"), shown.count("<img")) == (1, 0)
 
 
 # The best action is to name the larger of x and y, and the value is that number.
@@ -195,7 +169,7 @@ LARGER = {
 
 
 def test_a_policy_over_variables_is_a_map_of_a_named_slice():
-    (picture,) = sketch(declare(LARGER), discount=0).pictures
+    (picture,) = sketch(declare(LARGER | {"start": {"mode": "calm", "x": 0, "y": 0}}), discount=0).pictures
     assert (picture.across.name, picture.up.name, picture.note) == ("x", "y", "The slice where mode = calm.")
     np.testing.assert_array_equal(picture.values, [0, 1, 2, 3, 1, 1, 2, 3, 2, 2, 2, np.nan])
     np.testing.assert_array_equal(picture.choices, [0, 0, 0, 0, 1, 0, 0, 0, 1, 1, 0, np.nan])
@@ -204,8 +178,8 @@ def test_a_policy_over_variables_is_a_map_of_a_named_slice():
 
 def test_at_moves_the_slice_and_picks_the_rows(api):
     page = solved(api, LARGER, discount=0, at=[{"mode": MARKUP[0], "x": 1, "y": 2}])
-    assert plots(page)[:2] == ["pick by x and y", "Value by x and y"]
-    assert table(page) == [[f"mode = {MARKUP[0]}, x = 1, y = 2", "pick = y", "2"]]
+    assert plots(page)[:2] == ["pick by x and y", "Expected reward by x and y"]
+    assert [row[:2] + row[3:] for row in table(page)] == [[f"mode = {MARKUP[0]}, x = 1, y = 2", "pick = y", "2"]]
     assert "<script" not in page
     assert f"The slice where mode = {MARKUP[0]}." in html.unescape(page)
 
@@ -213,8 +187,8 @@ def test_at_moves_the_slice_and_picks_the_rows(api):
 def test_a_rule_over_one_variable_is_drawn_by_stage(api):
     model = {"state": {"mode": {"values": MARKUP}}, "action": {"n": {"max": 2}}, "reward": "n"}
     page = solved(api, model, "/v1/evaluate", horizon=3, policy_rule={"n": "stage"})
-    assert plots(page)[:4] == ["n by mode", "Value by mode", "n by mode and stage", "Value by mode and stage"]
-    assert table(page)[0][1:] == ["n = 0", "3"]
+    assert plots(page)[:3] == ["n by mode and period", "Expected reward by mode and period", "n by mode, in period 1"]
+    assert table(page)[0][1::2] == ["n = 0 in period 1; n = 1 in period 2; n = 2 in period 3", "3"]
     assert "<script" not in page
     assert "<img" not in page
 
@@ -224,7 +198,7 @@ def test_a_job_that_learns_a_declared_model_has_a_map(api):
     assert ended(api, job)["status"] == "succeeded"
     page = page_of(api.get(f"/v1/jobs/{job}/report"))
     assert plots(page)[0] == "pick by x and y"
-    assert table(page)[2][:2] == ["mode = calm, x = 0, y = 2", "pick = y"]
+    assert ["mode = calm, x = 0, y = 2", "pick = y"] in [row[:2] for row in table(page)]
 
 
 def test_a_continuous_declared_model_is_sampled_by_its_variables():

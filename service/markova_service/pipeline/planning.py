@@ -165,4 +165,6 @@ def warm_up() -> None:
     json.parse(bytearray(b'{"time": "12:00"}'), settings)  # a colon in a string takes a kernel of its own
     examples = [Upload(JSON, bytearray(json.write(example, settings))) for example in SOLVE_EXAMPLES.values()]
     for upload in (Upload("text/csv", bytearray(MACHINE_CSV.encode()), "discount=0.9"), *examples):
-        task_of(read(upload, SolveRequest, settings)).answer()
+        task = task_of(read(upload, SolveRequest, settings))
+        task.write(solution := task.solve())
+        task.report_data(solution)

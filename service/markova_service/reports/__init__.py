@@ -1,4 +1,4 @@
-"""Results as HTML pages: result → report data → plots → page.
+"""Results as HTML pages: result → report data → plots and tables → page.
 
 The report data is gathered while the model is at hand, and is small whatever the model's size. A job stores its own.
 """
@@ -6,9 +6,10 @@ The report data is gathered while the model is at hand, and is small whatever th
 from collections.abc import Sequence
 
 from markova_service.reports.report_data import ReportData
+from markova_service.reports.stored import read
 from markova_service.reports.summaries import summarise_learning, summarise_solution
 
-__all__ = ["HEADERS", "MEDIA_TYPE", "ReportData", "summarise_learning", "summarise_solution", "write"]
+__all__ = ["HEADERS", "MEDIA_TYPE", "ReportData", "read", "summarise_learning", "summarise_solution", "write"]
 
 MEDIA_TYPE = "text/html"
 SECURITY_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; base-uri 'none'; form-action 'none'"

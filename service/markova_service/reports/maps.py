@@ -1,7 +1,6 @@
 """Picks what a page shows of a policy whose states and actions have variables: a line, a map, or a slice of more."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,51 +10,38 @@ from markova.model.spaces import ListedSpace
 from markova.model.variables import Variable
 from markova.types import Floats, Integers
 from markova_service.reports import sampling
+from markova_service.reports.names import Names
+from markova_service.reports.policy import ShownPolicy, cell_text, written
 from markova_service.reports.report_data import Axis, Picture, Row
 from markova_service.reports.sampling import MOST_POINTS, MOST_SIDE, PLANE_SIDE, Sample, spread
-from markova_service.reports.wording import number, short
+from markova_service.reports.wording import as_number, number, short
 
 MOST_ACTION_VARIABLES = 4  # that have a picture each
 
 # The values and the actions of the states with these coordinates. Where there is no state, NaN and -1.
 Lookup = Callable[[Floats], tuple[Floats, Records | None]]
+# The second axis, if there is one, and the values and the actions at every point
+View = tuple[Axis | None, Floats, Records | None]
 
 
-@dataclass(frozen=True)
-class Listing:
-    """Values by state, with the actions if each state has just one."""
-
-    states: Records
-    values: Floats
-    policy: Records | None
-
-    def rows(self, shown: Integers) -> list[Row]:
-        actions = None if self.policy is None else self.policy.take(shown)
-        return _rows(self.states.take(shown).objects(), self.values[shown], actions)
-
-    def look_up(self, coordinates: Floats) -> tuple[Floats, Records | None]:
-        """The states must be the whole space."""
-        found = self.states.space.positions(coordinates)
-        values, rows = np.where(found < 0, np.nan, self.values[found]), found.clip(0)
-        if self.policy is None:
-            return values, None
-        return values, Records(self.policy.space, np.where(found < 0, -1, self.policy.take(rows).positions))
-
-
-def of_stages(first: Listing, at_stage: Callable[[int], Listing], horizon: int, anchor: int) -> list[Picture]:
+def of_stages(policy: ShownPolicy, values: Floats, anchor: int) -> list[Picture]:
     """Pictures of the first stage, through the anchor state. Over one variable, the stages are drawn too."""
-    space = first.states.space
-    plane = _Plane(space, space.coordinates([anchor])[:, 0], MOST_SIDE)
+    states, actions = policy.states, policy.actions
+    assert isinstance(states, Records)
+    assert isinstance(actions, Space)
+    plane = _Plane(states.space, states.space.coordinates([anchor])[:, 0], MOST_SIDE)
     if not plane.axes:
         return []
-    views = [(plane.up, *first.look_up(plane.points))]
-    if horizon > 1 and not plane.up:
-        stages = spread(horizon, MOST_SIDE).tolist()
-        values, actions = zip(*(at_stage(stage).look_up(plane.points) for stage in stages), strict=True)
-        drawn = [each for each in actions if each is not None]
-        every = Records(drawn[0].space, np.concatenate([each.positions for each in drawn])) if drawn else None
-        every = every if len(drawn) == len(stages) else None
-        views.append((Axis(name="Stage", points=stages), np.concatenate(values), every))
+    found = states.space.positions(plane.points)
+
+    def at(stages: Integers) -> tuple[Floats, Records]:
+        chosen = np.where(found < 0, -1, [policy.likeliest(stage, found) for stage in stages.tolist()])
+        return np.where(found < 0, np.nan, values[np.ix_(stages, found)]).ravel(), Records(actions, chosen.ravel())
+
+    views: list[View] = [(plane.up, *at(np.array([0])))]
+    if len(values) > 1 and not plane.up:
+        stages = spread(len(values), MOST_SIDE)
+        views.append((sampling.period_axis(stages), *at(stages)))
     return list(_pictures(plane, views))
 
 
@@ -93,6 +79,9 @@ class _Plane:
 def _side(space: Space, at: int, variable: Variable, most: int) -> Floats:
     if variable.continuous:
         return np.linspace(variable.low, variable.high, most)
+    if variable.values and all(as_number(value) is not None for value in variable.values):
+        ascending = np.argsort(np.array(list(map(as_number, variable.values))))
+        return ascending[spread(len(ascending), most)].astype(np.float64)
     if isinstance(space, ListedSpace):  # whose numbers may lie far apart
         occurring = np.unique(space.coordinates(np.arange(space.count))[at])
         return occurring[spread(len(occurring), most)]
@@ -107,11 +96,11 @@ def _axis(header: str, variable: Variable, side: Floats) -> Axis:
 
 def _label(variable: Variable, coordinate: float) -> str:
     if variable.values is None:
-        return _cell(float(coordinate) if variable.continuous else int(coordinate))
-    return _cell(variable.values[int(coordinate)])
+        return number(float(coordinate)) if variable.continuous else str(int(coordinate))
+    return cell_text(variable.values[int(coordinate)])
 
 
-def _pictures(plane: _Plane, views: list[tuple[Axis | None, Floats, Records | None]]) -> Iterator[Picture]:
+def _pictures(plane: _Plane, views: list[View]) -> Iterator[Picture]:
     """A set for each of the action's coordinates. Only the last draws the values, which are the same in all."""
     columns = [{} if actions is None else actions.flat() for _, _, actions in views]
     headers = [header for header in columns[0] if all(header in each for each in columns)]
@@ -121,23 +110,13 @@ def _pictures(plane: _Plane, views: list[tuple[Axis | None, Floats, Records | No
             Sample(plane.axes[0], up, values, each[header].to_pylist() if header else [None] * len(values), plane.note)
             for (up, values, _), each in zip(views, columns, strict=True)
         ]
-        for picture in sampling.pictures(samples, short(header)):
+        for picture in sampling.pictures(samples, Names(action=short(header))):
             yield picture.model_copy(update={"has_variables": True} | ({} if header == headers[-1] else {"values": []}))
 
 
 def _rows(states: Sequence[Any], values: Floats, actions: Records | None) -> list[Row]:
     chosen = [None] * len(states) if actions is None else actions.objects()
     return [
-        Row(state=_written(state), action=_written(action) if action else None, value=value)
+        Row(state=written(state, 5), action=written(action) if action else None, value=value)
         for state, action, value in zip(states, chosen, values.tolist(), strict=True)
     ]
-
-
-def _written(item: dict[str, Any]) -> str:
-    return short(", ".join(f"{name} = {_cell(cell)}" for name, cell in item.items() if cell != []))
-
-
-def _cell(cell: Any) -> str:
-    if isinstance(cell, list):
-        return f"[{', '.join(map(_cell, cell))}]"
-    return number(cell) if isinstance(cell, float) else short(cell)

@@ -40,19 +40,57 @@ class Picture(_ReportPart):
 
 class Row(_ReportPart):
     state: str
-    action: str | None
+    action: str | None  # with a horizon, in every period
     value: float
+    share: float | None = None  # of the time
+    interval: tuple[float, float] | None = None  # of the value
+    logged_steps: int | None = None
+
+
+class Figure(_ReportPart):
+    """A number that a page shows large, with its unit below it."""
+
+    name: str
+    value: int | float | str
+    unit: str = ""
+    note: str = ""
+
+
+class ByPeriod(_ReportPart):
+    """A figure in each period of a horizon."""
+
+    title: str
+    note: str
+    periods: Axis
+    values: list[float]
+    limits: list[float]
+
+
+class Decision(_ReportPart):
+    """A policy in words: a headline, and then what to do when."""
+
+    headline: str
+    cases: list[tuple[str, str]] = []
+    note: str = ""
 
 
 class ReportData(_ReportPart):
     method: str
     model: str
     has_costs: bool
-    figures: dict[str, int | float | str]  # by their headings
-    rule: str | None = None
+    decision: Decision | None = None
+    worth: list[Figure] = []
+    groups: dict[str, list[Figure]] = {}  # further figures, such as the measures, by their headings
+    by_period: list[ByPeriod] = []
     warnings: list[str] = []
-    config: dict[str, str]
+    figures: dict[str, int | float | str]  # of the run, by their headings
+    config: dict[str, str]  # equal texts stand for equal settings
     curves: dict[str, Curve]  # by their columns' names in the result
     pictures: list[Picture]
-    rows: list[Row]
+    rows: list[Row]  # those to show first, and then more for comparisons
+    shown_rows: int = 200
+    rows_note: str = ""  # how they were picked
+    state_name: str = "State"
+    action_name: str = "Action"
+    value_name: str = "Value"
     state_count: int | None  # None where the states cannot be listed

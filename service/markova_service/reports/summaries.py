@@ -9,79 +9,128 @@ from markova import LearnResult, Model, Solution
 from markova.declared import Declared
 from markova.learning import Experiment, Resumable
 from markova.learning.logs import LogResult
+from markova.model import Records
 from markova.planning.options import PlanOptions
 from markova.simulators import System
 from markova.simulators.declared.system import DeclaredSystem
+from markova.simulators.templates import Template
 from markova.types import Floats
-from markova_service.reports import sampling, states
-from markova_service.reports.report_data import Curve, Picture, ReportData, Row
-from markova_service.reports.wording import bound, settings
+from markova_service.reports import decisions, logs, measures, points, sampling, states, worth
+from markova_service.reports.names import Names, names_of
+from markova_service.reports.policy import ShownPolicy
+from markova_service.reports.report_data import Curve, ReportData
+from markova_service.reports.settings import of_model, settings
+from markova_service.reports.states import ShownStates
+from markova_service.reports.wording import bound, counted
+from markova_service.reports.worth import Criterion
 
 Reference = Mapping[str, Any] | None  # the short way to name a model, if it has one
 
-CANCELLED = "The job was cancelled. This is what it had learned by then."
+NOT_CONVERGED = {
+    "budget_reached": "The run reached its limit of time or iterations",
+    "precision_limit": "The run reached the limit of the computer's precision",
+}
 
 
 def summarise_solution(
     solution: Solution, options: PlanOptions, model: Model | Declared, reference: Reference
 ) -> ReportData:
     """The solution has every state. Its pictures do too, and the option `at` picks the table's rows."""
-    config = {**vars(options), "model": reference, "tolerance": solution.tolerance, "average": options.average or None}
-    pictures, rows, state_count = states.listed(solution, config, model)
+    config: dict[str, Any] = {"model": None, **vars(options)} | {
+        "model": of_model(model, reference),
+        "average": options.average or None,
+    }
+    name, model = _name(config["model"], len(solution.values)), _as_solved(model, len(solution.values))
+    policy = ShownPolicy.of(solution, config, model, names_of(name))
+    shown = states.listed(solution, config, policy, model)
+    shown.decision = decisions.of_rules(solution.rule_by_stage or [solution.rule], options.horizon) or shown.decision
+    if reason := NOT_CONVERGED.get(solution.status):
+        shown.warnings.insert(0, f"{reason}, and did not converge. The policy and its figures may not be final.")
+    shown.warnings += solution.warnings or []
+    criterion = Criterion(model.minimise, options.discount, options.horizon, options.average, model.is_timed)
+    constraints = config.get("constraints") or []
     figures = {
         "Status": solution.status.replace("_", " "),
         "Criterion": solution.criterion.replace("_", " "),
         "Iterations": solution.iterations,
-        "Start value": solution.start_value,
+        "Tolerance": solution.tolerance,
         "Error bound": bound(solution.error_bound),
         "Policy loss bound": None if solution.policy_loss_bound is None else bound(solution.policy_loss_bound),
     }
-    warnings = list(solution.warnings or [])
-    if solution.status != "converged":
-        warnings.append("The run did not converge. These values are right only to within the error bound.")
     return ReportData(
+        **vars(shown),
+        **_headings(
+            policy.names, criterion, isinstance(solution.states, Records), "Worst-case" if options.uncertainty else ""
+        ),
         method=solution.method,
-        model=_name(reference, state_count),
-        has_costs=model.minimise,
+        model=name,
+        worth=worth.of_solution(solution, criterion, model, options.uncertainty is not None),
+        groups={
+            "Limits": measures.limits(solution, constraints, criterion, model),
+            "Measures": measures.figures(solution, criterion, model),
+        },
+        by_period=measures.by_period(solution, constraints),
         figures=_present(figures),
-        rule=solution.rule["text"] if solution.rule else None,
-        warnings=warnings,
-        config=settings({"model": reference} | config),
+        config=settings(config),
         curves={"error_bound": _by_iteration(solution.trace.iteration, solution.trace.error_bound)},
-        pictures=pictures,
-        rows=rows,
-        state_count=state_count,
     )
 
 
 def summarise_learning(result: LearnResult, run: Resumable, config: Mapping[str, Any]) -> ReportData:
-    problem = run.problem
-    pictures: list[Picture] = []
-    rows: list[Row] = []
-    state_count = None
+    problem, log = run.problem, result if isinstance(result, LogResult) else None
+    model = problem.declared if isinstance(problem, DeclaredSystem) else problem
+    described = of_model(model, config.get("model"))
+    name = "a log" if log else _name(described, None if result.values is None else len(result.values))
+    names, shown = names_of(name), ShownStates()
     if result.states is not None and result.values is not None:
-        model = problem.declared if isinstance(problem, DeclaredSystem) else problem
-        pictures, rows, state_count = states.listed(result, result.config, None if isinstance(model, System) else model)
-    elif isinstance(problem, DeclaredSystem) and isinstance(run, Experiment):
-        pictures, rows = states.sampled(problem, run, result.learned_policy)
+        listing = model.listing if isinstance(model, System) else model
+        assert listing is not None
+        policy = ShownPolicy.of(result, result.config, listing, names)
+        given = result.config | {"model": described}
+        shown = states.listed(result, given, policy, None if isinstance(model, System) else model)
     elif isinstance(problem, System) and isinstance(run, Experiment):
-        pictures, rows = sampling.of_points(problem, run.values_at, result.learned_policy)
+        shown = points.shown(problem, run, result.learned_policy, names, log is not None)
+    shown.warnings = [*(result.warnings or []), *shown.warnings]
+    criterion = Criterion(
+        problem.minimise, result.config["discount"], is_timed=not isinstance(model, System) and model.is_timed
+    )
     return ReportData(
+        **vars(shown),
+        **_headings(names, criterion, isinstance(model, Declared), "Estimated"),
         method=result.method,
-        model="a log" if isinstance(result, LogResult) else _name(config.get("model"), state_count),
-        has_costs=problem.minimise,
+        model=name,
+        worth=logs.worth(log, criterion) if log else worth.of_learner(result, criterion),
+        groups={logs.COVERAGE: logs.coverage(log)} if log else {},
         figures=_learning_figures(result),
-        warnings=([] if run.done else [CANCELLED]) + (result.warnings or []),
-        config=settings(config),
+        config=settings(
+            {**config, "log": config.get("log", {}) | described}
+            if log
+            else {"model": described} | dict(config, model=described)
+        ),
         curves=_learning_curves(result),
-        pictures=pictures,
-        rows=rows,
-        state_count=state_count,
     )
 
 
+def _as_solved(model: Model | Declared, n_states: int) -> Model | Declared:
+    """A template may have been widened."""
+    if isinstance(model, Template) and model.default_bound and n_states > model.n_states:
+        return model.default_bound.widened(n_states - model.n_states)
+    return model
+
+
+def _headings(names: Names, criterion: Criterion, has_variables: bool, kind_of_value: str) -> dict[str, Any]:
+    names = Names() if has_variables else names
+    value_name = f"{kind_of_value} {criterion.noun}" if kind_of_value else criterion.name
+    return {
+        "state_name": names.state,
+        "action_name": names.action,
+        "value_name": f"{value_name} per {criterion.period}" if criterion.average else value_name,
+        "has_costs": criterion.has_costs,
+    }
+
+
 def _learning_figures(result: LearnResult) -> dict[str, Any]:
-    """A learner's headline figures. With several runs, those that `runs` holds are means."""
+    """How a learner's run went. With several runs, those that `runs` holds are means."""
     runs, exact = result.runs, result.exact
 
     def mean(name: str, first: float | None) -> float | None:
@@ -95,12 +144,8 @@ def _learning_figures(result: LearnResult) -> dict[str, Any]:
         "Episodes": round(runs.trace.episodes[-1]) if runs and has_curves else result.episodes,
         "Fit": result.fit.status.replace("_", " ") if result.fit else None,
         "Mean return": mean("mean_return", None),
-        "Start value": mean("start_value", result.start_value),
-        "Policy's true start value": exact.start_value if exact and not runs else None,
-        "Optimal start value": exact.optimal_start_value if exact else None,
         "Value error": mean("value_error", exact.value_error if exact else None),
         "Policy loss": mean("policy_loss", exact.policy_loss if exact else None),
-        "Final policy's return": mean("performance", result.performance.mean_return if result.performance else None),
     }
     return _present(figures)
 
@@ -137,4 +182,4 @@ def _name(reference: Reference, state_count: int | None) -> str:
     named = reference and (reference.get("builtin") or reference.get("gymnasium"))
     if named or state_count is None:
         return named or "a declared model"
-    return f"a model of {state_count:,} state{'s' * (state_count != 1)}"
+    return f"a model of {counted(state_count, 'state')}"

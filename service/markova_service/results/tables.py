@@ -15,7 +15,6 @@ from markova.policies import ListedPolicy, policy_of
 from markova.policies.listed import count_of
 from markova.types import Floats, Integers, Labels
 from markova_service.errors import ServiceError
-from markova_service.reports.sampling import given_actions
 
 _StoredResult = msgspec.defstruct(
     "_StoredResult",
@@ -152,3 +151,9 @@ def _require_converged(result: Mapping[str, Any]) -> None:
 
 def _array(labels: Any) -> Any:
     return labels if isinstance(labels, np.ndarray | Records) else np.array(labels, object)
+
+
+def given_actions(policy: Mapping[str, Any] | str | None, states: Labels) -> list[Any]:
+    """What a request's policy does in each state, or None where it draws at random."""
+    given = policy if isinstance(policy, Mapping) else {}
+    return [None if isinstance(action, Mapping) else action for action in map(given.get, map(str, states.tolist()))]

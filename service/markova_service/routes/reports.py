@@ -42,7 +42,7 @@ async def get_report(job_id: str, account: Caller, query: Annotated[ReportQuery,
         if (job := account.store.jobs.get(account.owner, job_id)).kind == "batch":
             detail = "A batch has no report. Post one of its requests to /v1/solve with 'Accept: text/html'."
             raise ServiceError("unprocessable-entity", detail)
-        return reports.ReportData.model_validate_json(account.store.jobs.read(job, REPORT_DATA))
+        return reports.read(account.store.jobs.read(job, REPORT_DATA), job.status)
 
     def write() -> bytes:
         return reports.write(list(map(report_data, dict.fromkeys([job_id, *query.compare]))))

@@ -41,7 +41,7 @@ def run(attempt: Attempt) -> None:
     def answer(number: int, should_stop: ShouldStop) -> Answer:
         return items.answer(number, text[slice(*spans[number])], settings, find, should_stop)
 
-    unsolved = items.refused(ServiceError("conflict", "The job was cancelled before this request's turn."))
+    unsolved = items.refused(ServiceError("conflict", "The job was cancelled or out of time before this request."))
     answers = [found or unsolved for found in map_items(attempt, len(spans), answer, Answer, lambda a: len(a.result))]
     with attempt.writing() as connection:
         if attempt.cancelled:

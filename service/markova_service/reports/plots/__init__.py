@@ -1,1 +1,1 @@
-"""Draws report data as SVG. Callers' labels never reach the plotting library: the page writes the legends."""
+"""Draws report data. Matplotlib draws the marks as SVG, and the page writes all text, which so keeps its size."""

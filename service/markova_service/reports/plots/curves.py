@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 
 import numpy as np
+from matplotlib.ticker import LogLocator
 
 from markova.types import Floats
-from markova_service.reports.plots.canvas import LARGEST, Plot, count_along, drawable, drawing, tick
+from markova_service.reports.plots.canvas import LARGEST, MOST_TICKS, Plot, count_along, drawable, drawing
 from markova_service.reports.report_data import Curve
 
 
@@ -18,12 +19,11 @@ def draw(plot: Plot, lines: Sequence[tuple[Curve, str]], *, logarithmic: bool) -
     with drawing(plot, along) as axes:
         if logarithmic:
             axes.set_yscale("log")
-            axes.minorticks_off()
-            axes.yaxis.set_major_formatter(tick)
+            axes.yaxis.set_major_locator(LogLocator(numticks=MOST_TICKS + 1))
         for (curve, colour), mean in zip(lines, means, strict=True):
             known = ~np.isnan(mean)
             counts = np.array(curve.along[along])[known]
-            axes.plot(counts, mean[known], color=colour, marker="o" if len(counts) <= 25 else "", markersize=4.5)
+            axes.plot(counts, mean[known], color=colour, marker="o" if len(counts) <= 25 else "")
             if curve.interval:
                 lower, upper = (drawable(end)[known] for end in curve.interval)
                 axes.fill_between(counts, lower, upper, color=colour, alpha=0.18, linewidth=0)

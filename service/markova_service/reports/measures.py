@@ -1,0 +1,83 @@
+"""What a report says of a solution's measures, and of the limits on them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from markova import Solution
+from markova.planning.measures.averaged import Averaging
+from markova.planning.solution import MeasureValue
+from markova_service.reports.report_data import ByPeriod, Figure
+from markova_service.reports.sampling import MOST_POINTS, period_axis, spread
+from markova_service.reports.wording import number, short
+from markova_service.reports.worth import Criterion, error_note
+
+MOST_PLOTS = 12
+_SHARES = ("fill_rate", "turned_away")  # of the templates
+
+
+def figures(solution: Solution, criterion: Criterion, model: object) -> list[Figure]:
+    return [
+        Figure(
+            name=_written(name),
+            value=_shown(name, measure, solution.tolerance, model),
+            unit=_unit(name, criterion, model),
+            note=error_note(measure.error_bound) * (not measure.error_bound <= solution.tolerance),
+        )
+        for name, measure in (solution.measures or {}).items()
+    ]
+
+
+def limits(solution: Solution, constraints: Sequence[Any], criterion: Criterion, model: object) -> list[Figure]:
+    """A limit on each stage shows the period that comes nearest to it, and the one in which it costs most."""
+    listed, gain = [], "save" if criterion.has_costs else "gain"
+    for asked, met in zip(constraints, solution.constraints or (), strict=False):
+        values, prices = np.atleast_1d(met.value), np.atleast_1d(met.shadow_price)
+        limit = np.broadcast_to(asked.limit, values.shape)
+        nearest, dearest = int(abs(limit - values).argmin()), int(prices.argmax())
+        nearest = dearest if prices[dearest] > 0 else nearest
+        name = f"{_written(asked.measure)}: {asked.side.replace('_', ' ')} {number(float(limit[nearest]))}"
+        unit, note = _unit(asked.measure, criterion, model), "Loosening this limit would gain nothing."
+        if asked.each_stage:
+            unit = f"in period {nearest + 1:,}, where the limit {'costs most' if prices[dearest] > 0 else 'is nearest'}"
+        if prices[dearest] > 0:
+            note = f"Loosening it would {gain} {number(float(prices[dearest]), 4)} for each unit, at first."
+        listed.append(Figure(name=name, value=float(values[nearest]), unit=unit, note=note))
+    return listed
+
+
+def by_period(solution: Solution, constraints: Sequence[Any]) -> list[ByPeriod]:
+    """With a horizon. What is limited in each stage comes first."""
+
+    def series(title: str, note: str, values: Any, limit: Any = None) -> ByPeriod:
+        stages = spread(len(values), MOST_POINTS)
+        limits = [] if limit is None else np.broadcast_to(limit, len(values))[stages].tolist()
+        shown = np.asarray(values)[stages].tolist()
+        return ByPeriod(title=title, note=note, periods=period_axis(stages), values=shown, limits=limits)
+
+    listed, limited, expected = [], set(), "What is expected in each period, undiscounted."
+    for asked, met in zip(constraints, solution.constraints or (), strict=False):
+        if asked.each_stage:
+            limited.add(asked.measure)
+            name, price = _written(asked.measure), "What loosening one period's limit would gain, for each unit."
+            listed.append(series(f"{name} by period", expected, met.value, asked.limit))
+            listed.append(series(f"The shadow price of {name} by period", price, met.shadow_price))
+    for name, measure in (solution.measures or {}).items():
+        if measure.by_stage is not None and len(measure.by_stage) > 1 and name not in limited:
+            listed.append(series(f"{_written(name)} by period", expected, measure.by_stage))
+    return listed[:MOST_PLOTS]
+
+
+def _unit(name: str, criterion: Criterion, model: object) -> str:
+    return "on average" if isinstance(model, Averaging) and name in model.averaged else criterion.unit
+
+
+def _shown(name: str, measure: MeasureValue, tolerance: float, model: object) -> float | str:
+    # What lies within its bound of 0 would show as noise.
+    value = 0.0 if abs(measure.value) <= measure.error_bound <= tolerance else measure.value
+    return f"{number(100 * value, 4)}%" if isinstance(model, Averaging) and name in _SHARES else value
+
+
+def _written(name: str) -> str:
+    return short(name.replace("_", " "))
