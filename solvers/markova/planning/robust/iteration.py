@@ -5,7 +5,7 @@ from math import inf, isfinite
 
 from markova.planning.budget import Budget
 from markova.planning.linear.evaluation import centred
-from markova.planning.methods.method import PlanningMethod, Task
+from markova.planning.methods.method import Task
 from markova.planning.operators.interface import Backup
 from markova.planning.operators.sparse import SparseOperator
 from markova.planning.robust.operator import RobustOperator
@@ -28,7 +28,8 @@ def backups(task: Task) -> Iterator[Backup]:
     enough = (1 - operator.discount) * budget.tolerance(0.0)
     while True:
         yield (backup := operator(values))
-        if stalled(backup.span, backup.noise, 0.0):
+        # The residual rises and falls while the opponent still gains, so only one near rounding counts as stalled.
+        if stalled(backup.span, backup.noise, TUNING.settled / 10):
             return
         target = min(TUNING.residual_share * backup.span, TUNING.share_after_setback * target)
         plain = SparseOperator(operator.fixed(), operator.discount)
@@ -46,6 +47,3 @@ def _solved(operator: SparseOperator, budget: Budget, values: Floats, target: fl
         if least <= target or budget.interrupted():
             break
     return centred(values)
-
-
-AUTO = PlanningMethod("auto", "Partial policy iteration", {"discounted": backups, "finite_horizon": None})

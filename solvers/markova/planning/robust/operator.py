@@ -58,7 +58,7 @@ class RobustOperator(Operator):
         parts = in_parallel(task, first, work=self.size * first.item(-1) // max(len(self._q), 1))
         noise, shortfall = map(max, zip(*parts, strict=True))
         self._favourite = choice
-        return Backup.of(values, after, choice, noise + 4 * EPSILON * float(abs(values).max()), shortfall)
+        return Backup.of(values, after, choice, noise + 2 * EPSILON * float(abs(values).max()), shortfall)
 
     def q_values(self, values: Floats) -> Floats:
         """The worst case of every pair."""
@@ -118,8 +118,8 @@ def _worst_case(
         scratch[0, place] = target = sets.reward[outcome] + discount * values[sets.successor[outcome]]
         at_most += opponent.probability[outcome] * target
         lowest, highest = min(lowest, target), max(highest, target)
-    # The nominal mean is as accurate as a plain Q-value, and what crosses a gap is off by less than `rounding`.
-    error = sets.rounding * (max(-lowest, highest) + (highest - lowest)) + sets.slack
+    # The mean is taken above `lowest`, so the errors of the probabilities count only for the range.
+    error = sets.rounding * (highest - lowest) + 3 * EPSILON * max(-lowest, highest) + sets.slack
     # Each of the opponent's probabilities has that error twice.
     if at_most + 2 * (width + 1) * error < mark:
         return -np.inf, 0.0
@@ -133,13 +133,13 @@ def _worst_case(
     below = lowest
     for place in range(width):
         outcome, target = order[np.uint64(begin + place)], scratch[0, place]
-        mean, loss = mean + sets.nominal[outcome] * target, loss + crossing * (target - below)
+        mean, loss = mean + sets.nominal[outcome] * (target - lowest), loss + crossing * (target - below)
         can_rise += sets.rise[outcome]
         passed_on, crossing, below = crossing, min(can_rise, scratch[1, place]), target
         opponent.probability[outcome] = chance = max(sets.nominal[outcome] + (crossing - passed_on), 0.0)
         mean_reward += chance * sets.reward[outcome]
     opponent.mean_reward[pair] = mean_reward
-    return mean - loss, error
+    return lowest + (mean - loss), error
 
 
 @kernel()

@@ -11,6 +11,7 @@ from markova.errors import Fault, InvalidInput
 from markova.model import Model
 from markova.planning.answer import Answer
 from markova.planning.budget import Budget
+from markova.planning.certificates.discounted import certify
 from markova.planning.criteria import CRITERIA
 from markova.planning.measures import attach, start_of
 from markova.planning.methods import METHODS
@@ -59,9 +60,11 @@ def plan_robustly(
 
 
 def _answer(task: Task) -> Answer:
-    method = iteration.AUTO if task.options.method == "auto" else METHODS[task.options.method]
+    options, terminal = task.options, task.operator.terminal.nonzero()[0]
     with np.errstate(over="ignore"):  # a proposal may overflow, and then fails its certificate
-        return CRITERIA[task.options.criterion].solve(task, method)
+        if options.method == "auto" and options.criterion == "discounted":
+            return task.budget.follow(certify(backup, options.discount, terminal) for backup in iteration.backups(task))
+        return CRITERIA[options.criterion].solve(task, METHODS[options.method])
 
 
 def _by_stage(task: Task, policies: Sequence[AnyPolicy], largest_reward: float) -> Answer:

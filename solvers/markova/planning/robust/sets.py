@@ -27,7 +27,7 @@ class UncertaintySets(NamedTuple):
     nominal: Floats
     rise: Floats  # the most that its probability can
     fall: Floats
-    # A computed Q-value is off by at most `rounding` times the size and the range of r + γv, plus `slack`.
+    # A computed Q-value is off by at most `rounding` times the range of r + γv, a few ε of its size, and `slack`.
     rounding: float
     slack: float
 
@@ -87,10 +87,11 @@ def sets_of(model: Model, uncertainty: Uncertainty, discount: float) -> tuple[Un
         reward=None,
         terminated=rows.terminated if rows.terminated.any() else None,
     )
-    dynamics = support.derived(dynamics_of)
     slack = TINY + (0.0 if model.terminal_values is None else 2 * EPSILON * float(abs(model.terminal_values).max()))
-    outcomes = dynamics.successor, rows.reward, rows.probability, rise, fall
-    return UncertaintySets(first, movable, *outcomes, dynamics.rounding, slack), support
+    outcomes = support.derived(dynamics_of).successor, rows.reward, rows.probability, rise, fall
+    # Of k probabilities, each is off by kε. The nominal mean adds up once more, and the opponent's gain twice.
+    rounding = (4 * int(np.diff(first).max(initial=0)) + 6) * EPSILON
+    return UncertaintySets(first, movable, *outcomes, rounding, slack), support
 
 
 def _check_columns(model: Model, uncertainty: Uncertainty) -> None:
