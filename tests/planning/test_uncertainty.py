@@ -275,6 +275,7 @@ def one_loop(**columns):
         (one_loop, {"discount": 1}, "discount below 1, or a horizon"),
         (one_loop, {"method": "policy_iteration"}, "does not apply with uncertainty"),
         (one_loop, {"include": ["occupancy"]}, "does not apply with uncertainty"),
+        (one_loop, {"constraints": [{"measure": "x", "at_most": 1}]}, "cannot be combined with constraints"),
         (one_loop, {"uncertainty": {}}, "just one of"),
         (one_loop, {"uncertainty": {"l1": 0.1, "relative": 0.1}}, "just one of"),
         (one_loop, {"uncertainty": {"intervals": True}}, "probability_low and probability_high"),
