@@ -20,6 +20,7 @@ ANSWERS = {
     "slippery_grid": ({"x": 1, "y": 1}, 0.705, 5e-4, {"move": "up"}),
     "car_rental": ({"first": 0, "second": 0}, 421.4141, 1e-4, {"move": 0}),
     "access_control": ({"free": 3, "pay": 2}, 2.747642, 2e-6, {"answer": "reject"}),
+    "queue_admission": ({"present": 7}, 1.918795, 2e-6, {"admit": 0}),
     "lost_sales": ({"stock": 0, "transit": [0, 0, 0]}, 4.73, 5e-3, {}),
     "perishable_stock": ({"stock": [0, 0]}, 1510.4701, 1e-4, {"order": 4}),
     "two_products": ({"a": [0, 0], "b": [0, 0]}, 4.503, 6e-4, {}),

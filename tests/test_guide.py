@@ -16,6 +16,7 @@ EXAMPLE_COUNTS = {
     "docs/logs.md": 1,
     "docs/modelling.md": 2,
     "docs/policies.md": 5,
+    "docs/time.md": 4,
     "docs/uncertainty.md": 1,
 }
 

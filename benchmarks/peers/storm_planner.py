@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 import stormpy
 
-from benchmarks.peers import storm_intervals
+from benchmarks.peers import storm_intervals, storm_long_run
 from benchmarks.peers.racing import serve
 
 METHODS = ["TOPOLOGICAL", "OPTIMISTIC_VALUE_ITERATION", "SOUND_VALUE_ITERATION", "INTERVAL_ITERATION"]
@@ -16,6 +16,8 @@ METHODS = ["TOPOLOGICAL", "OPTIMISTIC_VALUE_ITERATION", "SOUND_VALUE_ITERATION",
 def entrants(task):
     if "low" in task:
         return storm_intervals.entrants(task)
+    if "exit_rate" in task:
+        return storm_long_run.entrants(task)
     n = task["shape"][1]
     with tempfile.NamedTemporaryFile("w", suffix=".drn") as file:
         file.writelines(_drn(task))
