@@ -30,7 +30,9 @@ def entrants(task):
 
 
 def _header(kind, n_states, n_choices):
-    return f"@type: {kind}\n@parameters\n\n@reward_models\nr\n@nr_states\n{n_states}\n@nr_choices\n{n_choices}\n@model\n"
+    return (
+        f"@type: {kind}\n@parameters\n\n@reward_models\nr\n@nr_states\n{n_states}\n@nr_choices\n{n_choices}\n@model\n"
+    )
 
 
 def _pairs_by_state(task):

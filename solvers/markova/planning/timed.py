@@ -1,21 +1,22 @@
 """Plans a timed model as a plain one, and puts the result back into the caller's unit of time."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from markova.errors import Fault, InvalidInput
-from markova.model import Model, state_values
+from markova.model import Measure, Model, state_values
 from markova.model.labels import find
 from markova.model.mappings import find_pairs
 from markova.planning.budget import Budget
+from markova.planning.measures.averaged import Averaging
 from markova.planning.occupancy import occupancy
 from markova.planning.operators.dynamics import under_policy
 from markova.planning.options import EvaluateOptions, PlanOptions, SolveOptions
 from markova.planning.presentation import action_gaps
-from markova.planning.reductions.time import ROUNDING, embedded, holding_times, uniformised, with_sinks
+from markova.planning.reductions.time import ROUNDING, discounted_time, embedded, holding_times, uniformised, with_sinks
 from markova.planning.solution import PolicyProbabilities, QValues, Solution
 from markova.policies import Choices, read_policies
 from markova.types import Floats, Integers, Labels
@@ -23,11 +24,9 @@ from markova.types import Floats, Integers, Labels
 Options = SolveOptions | EvaluateOptions
 
 
-def refuse_with_time(options: PlanOptions) -> None:
+def refuse_horizon(options: PlanOptions) -> None:
     if options.horizon is not None:
         raise InvalidInput(no_horizon("Give a discount, or average: true."))
-    if vars(options).get("uncertainty") is not None:
-        raise InvalidInput(Fault(("uncertainty",), "uncertainty does not apply to a model with durations or rates."))
 
 
 def no_horizon(advice: str) -> Fault:
@@ -38,7 +37,7 @@ def plan_timed(
     model: Model, options: Options, budget: Budget, plan: Callable[[Model, Options, Budget], Solution]
 ) -> Solution:
     """`plan` takes a plain model."""
-    refuse_with_time(options)
+    refuse_horizon(options)
     field = "initial_policy" if options.is_solving else "policy"
     given = vars(options)[field]
     choices = None if given is None else read_policies(model, {(field,): given}, allow_partial=not options.is_solving)
@@ -65,6 +64,8 @@ class _Reduction:
             (self.plain, self._tick), self._times = uniformised(whole), holding_times(whole)
         else:
             self.plain, self._discount = embedded(whole, given.discount_factor)
+        if isinstance(model, Averaging) and not given.average:
+            self.plain = replace(self.plain, measures=_as_means(self.plain.measures, model.averaged, given))
         self._n_sinks = whole.n_states - model.n_states
 
     def options(self, field: str, chances: Floats | None) -> Options:
@@ -129,6 +130,20 @@ class _Reduction:
         weights = rows.probability[kept] / self._times[_pairs(model, states, rows.action[kept])]
         chances = weights / np.bincount(states, weights)[states]
         return replace(rows, state=rows.state[kept], action=rows.action[kept], probability=chances)
+
+
+def _as_means(measures: Mapping[str, Measure], averaged: Collection[str], options: Options) -> dict[str, Measure]:
+    """Divides these measures by the discounted time. Where that is 0 or has no end, they are left out."""
+    time = discounted_time(options.discount_factor)
+    sums = {name: each for name, each in measures.items() if name not in averaged}
+    if 0 < time < np.inf:
+        means = {name: Measure(each.mean / time, None, each.slack / time) for name, each in measures.items()}
+        return means | sums
+    for at, constraint in enumerate(vars(options).get("constraints") or ()):
+        if constraint.measure in averaged:
+            detail = f"{constraint.measure} is a mean over time. Use average: true, or a discount between 0 and 1."
+            raise InvalidInput(Fault(("constraints", at, "measure"), detail))
+    return sums
 
 
 def _by_time(plain: Model, chances: Floats, times: Floats) -> Choices:

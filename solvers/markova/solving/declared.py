@@ -25,7 +25,7 @@ from markova.planning.presentation import labelled
 from markova.planning.reductions.reachability import Unresolved
 from markova.planning.solution import MeasureValue, QValues
 from markova.planning.solvers.backward_induction import solve_by_stage
-from markova.planning.timed import refuse_with_time
+from markova.planning.timed import refuse_horizon
 from markova.policies import AnyPolicy
 from markova.solving.constrained import listed_for
 from markova.solving.stages import Following, ListedStage, Stage, UnlistedStage, at_stage, not_listed
@@ -36,7 +36,7 @@ KEPT_NUMBERS = 30_000_000
 
 def plan_declared(declared: Declared, options: SolveOptions | EvaluateOptions, budget: Budget) -> Solution:
     if declared.is_timed:
-        refuse_with_time(options)
+        refuse_horizon(options)
     run = _Run(declared, options, budget)
     try:
         if isinstance(options, SolveOptions) and options.constraints:

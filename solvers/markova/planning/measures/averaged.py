@@ -4,7 +4,6 @@ from math import inf
 
 from markova.model import Model
 from markova.planning.options import PlanOptions
-from markova.planning.reductions.time import discounted_time
 from markova.planning.solution import Solution
 
 
@@ -20,16 +19,13 @@ def periods(discount: float, horizon: float | None) -> float:
 
 
 def with_means(model: object, options: PlanOptions, solution: Solution) -> Solution:
-    """A total has no end of periods, and so no such measure."""
-    if isinstance(model, Averaging) and solution.measures and not options.average:
+    """A total has no end of periods, and so no such measure. The reduction of a timed model has taken its means."""
+    is_timed = isinstance(model, Model) and model.is_timed
+    if isinstance(model, Averaging) and solution.measures and not (options.average or is_timed):
         count = periods(options.discount_factor, options.horizon)
-        if isinstance(model, Model) and model.is_timed:
-            count = discounted_time(options.discount_factor)
         for name in model.averaged:
             measure = solution.measures[name]
-            if 0 < count < inf:
-                measure.value, measure.error_bound = measure.value / count, measure.error_bound / count
-            else:
+            measure.value, measure.error_bound = measure.value / count, measure.error_bound / count
+            if count == inf:
                 del solution.measures[name]
-        solution.measures = solution.measures or None
     return solution
