@@ -7,8 +7,10 @@ import numpy as np
 import pytest
 
 import markova
+from benchmarks.suites.continuous_time import tandem
 from markova.errors import InvalidInput
-from markova.planning import bellman
+from markova.planning import SolveOptions, bellman
+from markova.solving import Progress, plan
 from tests.planning.exact import LEAK, largest_gap
 from tests.planning.exact_time import FORMS, ExactTimed, timed_rows
 
@@ -119,6 +121,17 @@ def test_iterates_and_initial_values_are_in_the_callers_units():
     assert again.iterates.values[0] == pytest.approx(bias + 4)  # the gain of the shortest step
 
 
+@pytest.mark.parametrize("criterion", [{"discount": 0.99}, {"average": True}], ids=str)
+def test_a_run_resumes_from_values_in_the_callers_units(criterion):
+    model, options, progress = markova.declare(tandem(30)), SolveOptions(**criterion), Progress()
+    whole = plan(model, options, None, progress)
+    latest, final = -progress.found["values"][: 31**2], whole.values if whole.bias is None else whole.bias
+    assert np.ptp(latest - final) < 0.01 * np.ptp(final)
+    resumed = plan(model, options, None, Progress.of(progress.checkpoint()))
+    assert (resumed.status, resumed.values) == ("converged", pytest.approx(whole.values, abs=2e-6))
+    assert len(resumed.trace.iteration) < whole.iterations
+
+
 @pytest.mark.parametrize("fast", [1e6, 1e9])
 def test_a_long_queue_with_rates_far_apart(fast):
     """A server that flips between two equal modes very quickly is an M/M/1 queue."""
@@ -139,7 +152,11 @@ def test_a_long_queue_with_rates_far_apart(fast):
 
 @pytest.mark.parametrize(
     ("duration", "options", "words"),
-    [(2, {"horizon": 3}, "horizon"), (1e-20, {"discount": 0.9}, "so short"), (1e-305, {"average": True}, "overflow")],
+    [
+        (2, {"horizon": 3}, "horizon"),
+        (1e-20, {"discount": 0.9}, "so short"),
+        (1e-305, {"average": True}, "another unit"),
+    ],
 )
 def test_what_cannot_be_answered_is_refused(duration, options, words):
     with pytest.raises(InvalidInput, match=words):

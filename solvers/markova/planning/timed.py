@@ -10,6 +10,7 @@ from markova.errors import Fault, InvalidInput
 from markova.model import Measure, Model, state_values
 from markova.model.labels import find
 from markova.model.mappings import find_pairs
+from markova.planning.answer import Answer
 from markova.planning.budget import Budget
 from markova.planning.measures.averaged import Averaging
 from markova.planning.occupancy import occupancy
@@ -44,6 +45,8 @@ def plan_timed(
     mixes = choices is not None and not options.is_solving and np.diff(choices.first).max() > 1
     reduction = _Reduction(model, options, randomised=bool(mixes or vars(options).get("constraints")))
     chances = None if choices is None else choices.probabilities(model)
+    report = budget.report
+    budget.report = lambda answer: report(reduction.checkpoint(answer))
     solution = plan(reduction.plain, reduction.options(field, chances), budget)
     reduction.lift(solution)
     if "occupancy" in options.include:
@@ -78,6 +81,10 @@ class _Reduction:
             values = model.signed(state_values(model, given.initial_values, ("initial_values",)))  # type: ignore[arg-type]
             update["initial_values"] = np.pad(values / self._tick, (0, self._n_sinks))
         return given.model_copy(update=update)
+
+    def checkpoint(self, answer: Answer) -> Answer:
+        """In the unit of `initial_values`, from which another run resumes."""
+        return answer if answer.bias is None else answer._replace(bias=self._tick * answer.bias)
 
     def lift(self, solution: Solution) -> None:
         model, include, n = self.model, self.given.include, self.model.n_states

@@ -14,6 +14,8 @@ from markova.types import EPSILON, TINY, Floats, Indices
 
 # At least the relative error that a reduction adds to a mean amount, a probability, or a step's 1 − γ
 ROUNDING = 24 * EPSILON
+# Of a step, so that no ratio of two times underflows
+LONGEST = 1e50
 
 Weights = Floats | float
 
@@ -48,10 +50,15 @@ def discounted_time(discount: float) -> float:
 
 def holding_times(model: Model) -> Floats:
     """Each pair's mean time. One that stays for ever is taken to repeat a step as short as any."""
-    if model.duration is not None:
-        return weighted_means(model.first_outcome, model.probability, model.duration)[0]
-    assert model.exit_rate is not None
-    return 1 / np.where(model.exit_rate > 0, model.exit_rate, model.exit_rate.max(initial=0) or 1.0)
+    if (rates := model.exit_rate) is None:
+        assert model.duration is not None
+        times = weighted_means(model.first_outcome, model.probability, model.duration)[0]
+    else:
+        times = 1 / np.where(rates > 0, rates, rates.max(initial=0) or 1.0).clip(TINY)
+    if not ((times > 1 / LONGEST) & (times < LONGEST)).all():
+        detail = f"A step's mean time must be from {1 / LONGEST:g} to {LONGEST:g}. Use another unit, or a rate of 0."
+        raise InvalidInput(Fault(("model",), detail))
+    return times
 
 
 def embedded(model: Model, discount: float) -> tuple[Model, float]:
