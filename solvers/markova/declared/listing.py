@@ -52,7 +52,7 @@ def valid_states(parsed: Parsed) -> Space:
     if not every.finite or every.combinations > LIMITS.declared_combinations:
         raise too_large(
             "state",
-            f"The state variables have {every.combinations:.4g} combinations, and the limit for solving is "
+            f"The state variables have {every.written_size} combinations, and the limit for solving is "
             f"{LIMITS.declared_combinations:,}.",
         )
     if parsed.valid.is_constant and parsed.valid.detail:

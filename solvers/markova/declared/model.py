@@ -168,7 +168,7 @@ class Declared:
 
     def _check_variables(self) -> None:
         if self.actions.combinations * max(self.actions.width / 32, 1) > LIMITS.declared_actions:
-            detail = f"The action variables have {self.actions.combinations:.4g} combinations"
+            detail = f"The action variables have {self.actions.written_size} combinations"
             raise TooLarge(Fault(("action",), f"{detail}, and the limit is {LIMITS.declared_actions:,}."))
         variables = (*self.parsed.state_variables, *self.parsed.action_variables)
         for header, count in Counter(header for variable in variables for header in variable.headers).items():

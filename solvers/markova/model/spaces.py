@@ -42,6 +42,11 @@ class Space:
     def __hash__(self) -> int:
         return hash(self.variables)
 
+    @property
+    def written_size(self) -> str:
+        """The number of combinations, for a message."""
+        return f"{self.combinations:.4g}" if self.combinations < math.inf else "over 1e308"
+
     def description(self) -> dict[str, Any]:
         """Plain JSON, from which `from_description` rebuilds the space."""
         variables = [asdict(v) | {"values": v.values and list(v.values)} for v in self.variables]
@@ -202,6 +207,11 @@ class ListedSpace(Space):
     def of(cls, variables: Sequence[Variable], coordinates: Floats) -> "ListedSpace":
         """From distinct combinations, in order."""
         return cls(variables, cls(variables)._keys(coordinates).tobytes())
+
+    @property
+    def written_size(self) -> str:
+        """The number of combinations, for a message."""
+        return f"{self.combinations:.4g}" if self.combinations < math.inf else "over 1e308"
 
     def description(self) -> dict[str, Any]:
         return super().description() | {"listed": True}

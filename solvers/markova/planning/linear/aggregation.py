@@ -12,6 +12,7 @@ from markova.planning.linear.direct import decompose
 from markova.planning.linear.factors import Factors, backward, forward
 from markova.planning.operators.chain import Chain
 from markova.planning.operators.dynamics import NONE
+from markova.planning.tuning import TUNING
 from markova.types import Floats, Indices
 
 # Aggregates have up to 2 to this power states. Larger ones need more iterations, and smaller ones a slower LU.
@@ -20,26 +21,40 @@ PAIRINGS = 4
 STRONG = 0.25
 
 
-def aggregates(chain: Chain, order: Indices) -> tuple[Indices, Chain]:
-    """Each state's aggregate, and the chain whose rows are the means of its members'. Terminal states make up one."""
-    node, sizes = np.arange(len(order), dtype=np.uint32), np.ones(len(order))
-    for _ in range(PAIRINGS):
-        pair, count = _paired(chain, order)
-        chain, sizes = _lumped(chain, sizes, pair, *sort_by(pair, count))
-        node, order = pair.take(node), np.arange(count, dtype=np.uint32)
-    return node, chain
-
-
 class TwoLevel:
-    """An approximate inverse of I − γP: the coarse solution, then the incomplete factors for what that leaves."""
+    """I − γP times an approximate inverse: the coarse solution, then the incomplete factors for what that leaves.
 
-    def __init__(self, chain: Chain, discount: float, factors: Factors, node: Indices, coarse: Chain) -> None:
-        self._chain, self._discount, self._factors, self._node = chain, discount, factors, node
-        self._lu, self._shares = decompose(coarse, discount), 1 / np.bincount(node)
+    It numbers the states in the factors' order, so that every pass reads memory in sequence.
+    """
+
+    def __init__(self, chain: Chain, discount: float, factors: Factors) -> None:
+        """Raises RuntimeError if the aggregates are too many to help, or their system is singular."""
+        order, each = factors.order, np.arange(len(factors.order) + 1, dtype=np.uint32)
+        self._order, self._position = order, np.empty_like(order)
+        self._position[order] = each[:-1]
+        coarse, sizes = _lumped(chain, np.ones(len(order)), self._position, order, each)
+        self._chain = coarse
+        self._discount, self._factors, node = discount, factors._replace(order=each[:-1]), each[:-1]
+        for _ in range(PAIRINGS):
+            pair, count = _paired(coarse)
+            node, (coarse, sizes) = pair.take(node), _lumped(coarse, sizes, pair, *sort_by(pair, count))
+        if coarse.size > chain.size / TUNING.least_coarsening:
+            raise RuntimeError("The chain does not coarsen.")
+        self._node, self._sizes, self._lu = node.astype(np.int64), sizes, decompose(coarse, discount)
         self._ends = not np.diff(coarse.first).all()
 
-    def __call__(self, b: Floats) -> Floats:
-        coarse = self._lu.solve(_sums(self._node, b, len(self._shares)) * self._shares)
+    def right_side(self, residual: Floats) -> Floats:
+        return residual.take(self._order)
+
+    def multiply(self, y: Floats, out: Floats) -> None:
+        x = self._inverse(y)
+        np.subtract(x, self._chain.sweep(self._discount, x)[0], out=out)
+
+    def solution(self, y: Floats) -> Floats:
+        return self._inverse(y).take(self._position)
+
+    def _inverse(self, b: Floats) -> Floats:
+        coarse = self._lu.solve(np.bincount(self._node, b) / self._sizes)
         common = 0.0 if self._ends else coarse[0]  # which is free, and may be huge
         x: Floats = (coarse - common).take(self._node)
         left = self._chain._replace(reward=b).sweep(self._discount, x)[0]
@@ -50,22 +65,14 @@ class TwoLevel:
 
 
 @kernel(allocates=True)
-def _sums(node: Indices, numbers: Floats, count: int) -> Floats:
-    sums = np.zeros(count)
-    for state in range(len(node)):
-        sums[node[state]] += numbers[state]
-    return sums
-
-
-@kernel(allocates=True)
-def _paired(chain: Chain, order: Indices) -> tuple[Indices, int]:
-    """Joins each state that is still single with the likeliest of its successors that is."""
-    pair, count, ended = np.full(len(order), NONE), 0, NONE
-    for state in order:
+def _paired(chain: Chain) -> tuple[Indices, int]:
+    """Joins each state that is still single with the likeliest of its successors that is. Terminal states join."""
+    pair, count, ended = np.full(len(chain.reward), NONE), 0, NONE
+    for state in range(len(pair)):
         if chain.first[state] == chain.first[state + 1]:
             ended, count = (count, count + 1) if ended == NONE else (ended, count)
             pair[state] = ended
-    for state in order:
+    for state in range(len(pair)):
         if pair[state] != NONE:
             continue
         pair[state], likeliest, best, partner = count, 0.0, 0.0, to_int(state)
@@ -81,7 +88,7 @@ def _paired(chain: Chain, order: Indices) -> tuple[Indices, int]:
 
 @kernel(allocates=True)
 def _lumped(chain: Chain, sizes: Floats, node: Indices, member: Indices, first_member: Indices) -> tuple[Chain, Floats]:
-    """The chain of these groups of states, and the sum of each one's sizes, by which its members count."""
+    """The chain whose rows are the means of these groups' rows, weighted by size, and the groups' sizes."""
     n, size = len(first_member) - 1, 0
     first, totals, place = np.zeros(n + 1, np.uint32), np.zeros(n), np.full(n, NONE)
     successor, probability = np.empty(len(chain.successor), np.uint32), np.empty(len(chain.successor))

@@ -10,7 +10,7 @@ import numpy as np
 
 from markova.compiled import kernel
 from markova.planning.budget import Budget
-from markova.planning.linear.aggregation import TwoLevel, aggregates
+from markova.planning.linear.aggregation import TwoLevel
 from markova.planning.linear.deflation import deflate
 from markova.planning.linear.direct import solve_directly
 from markova.planning.linear.factors import Factors, backward, factorise, forward, precondition
@@ -31,6 +31,14 @@ class Evaluation(NamedTuple):
     is_complete: bool  # False if it stopped where sweeps grew slow
     work: int  # entries read
     order: Indices | None  # of the states, in which values flow, if it found one
+
+
+class _System(NamedTuple):
+    """(I − γP)x = residual, as a Krylov method sees it."""
+
+    right_side: Callable[[Floats], Floats]
+    multiply: Multiply
+    solution: Callable[[Floats], Floats]
 
 
 class _Candidate(NamedTuple):
@@ -100,10 +108,10 @@ class Evaluator:
         is_listed = isinstance(policy, Chain)
         if is_listed and policy.size <= TUNING.short_row * len(best.values):
             return best, True
-        multiply = partial(_multiply, policy.unrewarded(), self.discount)
+        system = _System(_same, partial(_multiply, policy.unrewarded(), self.discount), _same)
         most = TUNING.iterations_before_listing if isinstance(policy, Listable) else TUNING.most_krylov_iterations
         most = TUNING.plain_krylov_iterations if is_listed else most
-        return self._iterate(policy, best, target, multiply, _same, _same, most, is_on_trial=is_listed)
+        return self._iterate(policy, best, target, system, most, is_on_trial=is_listed)
 
     def _iterate_preconditioned(
         self, chain: Chain, order: Indices, best: _Candidate, target: float
@@ -114,7 +122,7 @@ class Evaluator:
         # It may take about as long as LU would.
         most = min(2 * (TUNING.plain_krylov_iterations + factors.front), TUNING.most_krylov_iterations)
         multiply = partial(precondition, factors, np.empty(len(order)))
-        system = multiply, partial(forward, factors), partial(backward, factors)
+        system = _System(partial(forward, factors), multiply, partial(backward, factors))
         if (
             self._aggregates is not False
             and len(order) >= TUNING.aggregation_from
@@ -122,13 +130,13 @@ class Evaluator:
         ):
             before, is_due = best.span, True
             if self._aggregates is None:
-                best, is_due = self._iterate(chain, best, target, *system, TUNING.iterations_before_aggregation)
+                best, is_due = self._iterate(chain, best, target, system, TUNING.iterations_before_aggregation)
             if is_due and best.span > TUNING.real_progress * before:
                 best, is_due = self._iterate_on_two_levels(chain, factors, best, target)
                 self._aggregates = not is_due or best.span < TUNING.real_progress * before
             if not is_due:
                 return best, False
-        best, failed = self._iterate(chain, best, target, *system, most)
+        best, failed = self._iterate(chain, best, target, system, most)
         if failed := failed and factors.front <= TUNING.widest_front:
             # One hard policy does not make the next hard, so LU gets a turn, which doubles each time.
             self._lu_left, self._lu_turn = self._lu_turn, 2 * self._lu_turn
@@ -137,38 +145,28 @@ class Evaluator:
     def _iterate_on_two_levels(
         self, chain: Chain, factors: Factors, best: _Candidate, target: float
     ) -> tuple[_Candidate, bool]:
-        node, coarse = aggregates(chain, factors.order)
-        if coarse.size > chain.size / TUNING.least_coarsening:
-            return best, True
         try:
-            inverse = TwoLevel(chain, self.discount, factors, node, coarse)
-        except RuntimeError:  # singular to working precision
+            system = TwoLevel(chain, self.discount, factors)
+        except RuntimeError:
             return best, True
-        unrewarded = chain.unrewarded()
-
-        def multiply(x: Floats, out: Floats) -> None:
-            _multiply(unrewarded, self.discount, inverse(x), out)
-
-        return self._iterate(chain, best, target, multiply, _same, inverse, TUNING.iterations_before_aggregation)
+        return self._iterate(chain, best, target, system, TUNING.iterations_before_aggregation)
 
     def _iterate(
         self,
         policy: PolicyOperator,
         start: _Candidate,
         target: float,
-        multiply: Multiply,
-        right_side: Callable[[Floats], Floats],
-        correction: Callable[[Floats], Floats],
+        system: _System | TwoLevel,
         most: int,
         is_on_trial: bool = False,
     ) -> tuple[_Candidate, bool]:
-        """Solves multiply(x) = right_side(residual), whose own residual only hints at the true one.
+        """The system's own residual only hints at the true one, which is checked once it looks done.
 
         A solver on trial ends as soon as its rate shows that `most` iterations would be far too few.
         """
-        b = right_side(_residual(start))
+        multiply, b = system.multiply, system.right_side(_residual(start))
         if self._deflates:
-            constant = right_side(np.ones(len(b)))
+            constant = system.right_side(np.ones(len(b)))
             constant /= np.sqrt(np.square(constant).sum())
             multiply = partial(_deflated, multiply, constant)
             deflate(b, constant)
@@ -181,7 +179,7 @@ class Evaluator:
             is_hopeless = is_on_trial and iteration >= most / 4 and min(left, 1) ** (1.5 * most / iteration) > due
             is_last = iteration == most or is_hopeless
             if left <= max(due, floor) or is_last or self._budget.interrupted():
-                latest = self._candidate(policy, centred(start.values + correction(x * size)))
+                latest = self._candidate(policy, centred(start.values + system.solution(x * size)))
                 best = latest if latest.span < best.span and np.isfinite(latest.after.sum()) else best
                 if best.span <= target or self._budget.interrupted():
                     return best, False
