@@ -162,7 +162,7 @@ def test_a_chain_of_events_is_discounted_by_time():
         (ADMISSION | {"next": {"present": 0}}, ("next",), "its own next"),
         (ADMISSION | {"duration": 1}, ("duration",), "does not go with events"),
         (ADMISSION | {"measures": {"m": 1}}, ("measures",), "measure_rates"),
-        (ADMISSION | {"reward_rate": 1}, ("events", "arrives", "cost"), "only rewards or only costs"),
+        (ADMISSION | {"reward_rate": 1}, ("cost_rate",), "only rewards or only costs"),
         (ADMISSION | {"cost_rate": "1 / present"}, ("cost_rate",), "divides by zero.*'present': 0"),
         (ADMISSION | {"measure_rates": {"length": "log(present)"}}, ("measure_rates", "length"), "no log"),
         (ADMISSION | {"cost_rate": "stage"}, ("cost_rate",), "timed model takes none"),
