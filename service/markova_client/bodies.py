@@ -93,12 +93,12 @@ def as_query(options: Mapping[str, Any]) -> dict[str, Any]:
 def _arrow(table: Any, known: set[str]) -> bytes | None:
     """An Arrow stream of a data frame, or of a large table whose columns are known and each of one type.
 
-    The client may be installed without pyarrow, and then sends these as JSON too.
+    The client may be installed without pyarrow, and then sends a large table as JSON.
     """
     if isinstance(table, list) and len(table) >= BINARY_ROWS and all(isinstance(row, Mapping) for row in table):
         table = {name: [row.get(name) for row in table] for name in set().union(*table)}
     is_large = isinstance(table, Mapping) and table.keys() <= known and len(table.get("state", ())) >= BINARY_ROWS
-    if not (is_large or _is_frame(table)) or not find_spec("pyarrow"):
+    if not (_is_frame(table) or (is_large and find_spec("pyarrow"))):
         return None
     import pyarrow as pa  # slow to import, and not needed for small models
 

@@ -49,7 +49,7 @@ def test_a_report_is_drawn(api):
     report = api.post(
         "/v1/solve", json={"model": {"builtin": "forest"}, "discount": 0.5}, headers={"Accept": "text/html"}
     )
-    assert "<svg" in report.text or "data:image" in report.text
+    assert "<svg" in report.text
 
 
 def test_deleting_makes_room_on_a_disk_that_the_service_filled(api):

@@ -41,7 +41,7 @@ def repository(tmp_path_factory):
 
 @pytest.fixture
 def client_url(repository):
-    return f"markova-client @ git+{repository.as_uri()}#subdirectory={CLIENT}"
+    return f"markova-client @ git+file://localhost{repository}#subdirectory={CLIENT}"
 
 
 @pytest.fixture
