@@ -38,6 +38,7 @@ class Server:
     def query(self, statement, **parameters):
         """Looks into its database."""
         url = self.database_url or f"sqlite:///{self.data_dir}/markova.sqlite"
+        url = url.replace("postgresql:", "postgresql+psycopg:")  # not the default before SQLAlchemy 2.1
         with create_engine(url, poolclass=NullPool).connect() as connection:
             return connection.execute(text(statement), parameters).all()
 
