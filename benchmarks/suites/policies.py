@@ -1,4 +1,4 @@
-"""A batch of inventory models against a QuantEcon loop, and how fast a stored policy answers."""
+"""A batch of inventory models against a QuantEcon loop, how fast a stored policy answers, and what it keeps."""
 
 import json
 import subprocess
@@ -8,6 +8,7 @@ from contextlib import closing
 import numpy as np
 
 from benchmarks.calls import Call
+from benchmarks.declarations import perishable
 from benchmarks.harness import ROOT, Peer, best_time, row, table
 from benchmarks.suites.http import rate, table_body, timed
 from tests.server import Server, serving
@@ -23,6 +24,7 @@ def run() -> None:
         batch(server)
         nightly(server)
         acting(server)
+        saving(server)
 
 
 def products(count: int) -> list[dict]:
@@ -89,3 +91,28 @@ def acting(server: Server, count: int = 100_000) -> None:
         assert parsed["actions"] == [label(at % 50) for at in asked]
         floor, _ = best_time(lambda body=body, parsed=parsed: (json.loads(body), json.dumps(parsed)), 15)
         row(name, 1e3 * floor, 1e3 * seconds, seconds / floor)
+
+
+def saving(server: Server) -> None:
+    def kept_bytes() -> int:
+        return server.query("SELECT coalesce(sum(size), 0) FROM blobs")[0][0]
+
+    garnet = {"builtin": "garnet", "parameters": {"states": 50_000}}
+    inventory = request_for(products(1)[0])
+    cases = {
+        "A Garnet of 50,000 states": ({"model": garnet, "discount": DISCOUNT}, 0),
+        "An inventory of 100 states, for 200 stages": (inventory | {"horizon": 200}, 0),
+        "Perishable stock of 161,051 states": ({"model": perishable(5), "discount": 0.99}, {"stock": [0] * 5}),
+    }
+    table("Keeping each action's value", "Model", "Solve, ms", "With save_as", "Stored, kB", "To explain a state, ms")
+    for name, (request, state) in cases.items():
+        alone, _ = timed(server, "/v1/solve", json.dumps(request).encode())
+        before, body = kept_bytes(), json.dumps(request | {"save_as": "explained"}).encode()
+        saved, _ = timed(server, "/v1/solve", body)
+        with server.client() as api:
+            body = json.dumps({"states": [state], "include": ["q_values"]}).encode()
+            explained, _ = timed(server, "/v1/policies/explained/act", body)
+            versions = len(api.get("/v1/policies/explained/versions").json()["items"])
+            size = (kept_bytes() - before) / versions
+            api.delete("/v1/policies/explained")
+        row(name, 1e3 * alone, 1e3 * saved, size / 1e3, 1e3 * explained)

@@ -2,7 +2,6 @@
 
 import asyncio
 import re
-from collections.abc import AsyncIterator
 from functools import partial
 
 from fastapi import Request
@@ -50,7 +49,7 @@ async def _upload(request: Request) -> Upload:
     load, scope = request.app.state.load, request.scope
     check_limit(settings, "max_body_bytes", size := int(headers.get("content-length", 0)), "The body's size in bytes")
     load.check(scope, size)
-    body = await _body(request, settings)
+    body = await _body(request, settings, size)
     if encoding.endswith("gzip"):
         body = await run_in_threadpool(gunzip, body, settings, partial(load.hold, scope))
     query = request.scope["query_string"].decode(errors="replace")
@@ -59,20 +58,18 @@ async def _upload(request: Request) -> Upload:
     return Upload(media_type, body, query)
 
 
-async def _body(request: Request, settings: Settings) -> bytearray:
-    body, chunks = bytearray(), request.stream()
-    while (chunk := await _next_chunk(chunks, settings.max_wait_seconds)) is not None:
-        body += chunk
-        check_limit(settings, "max_body_bytes", len(body), "The body's size in bytes")
-        if len(body) > LIGHT_BYTES:
-            request.app.state.load.hold(request.scope, len(body))
-    return body
-
-
-async def _next_chunk(chunks: AsyncIterator[bytes], seconds: float) -> bytes | None:
+async def _body(request: Request, settings: Settings, size: int) -> bytearray:
     """An upload that has stalled must keep neither its connection nor its share of the memory."""
+    body, seconds = bytearray(), settings.max_wait_seconds
     try:
-        async with asyncio.timeout(seconds):
-            return await anext(chunks, None)
+        async with asyncio.timeout(seconds) as patience:
+            async for chunk in request.stream():
+                body += chunk
+                check_limit(settings, "max_body_bytes", len(body), "The body's size in bytes")
+                if len(body) > LIGHT_BYTES:
+                    request.app.state.load.hold(request.scope, len(body))
+                if len(body) != size:  # most bodies come whole, and a timer costs as much as reading one
+                    patience.reschedule(asyncio.get_running_loop().time() + seconds)
     except TimeoutError:
         raise ServiceError("request-timeout", f"No more of the body came for {seconds:g} s. Send it again.") from None
+    return body
