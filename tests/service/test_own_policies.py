@@ -1,13 +1,15 @@
 """Policies of a caller's own, randomised ones, and what changes between versions."""
 
+import io
 import uuid
 from collections import Counter
 
+import pyarrow.parquet as pq
 import pytest
 
 import markova
 from markova_client import Client
-from tests.service.support import ASYNC, MACHINE, answer, assert_fault, created, learn, result_of, rows
+from tests.service.support import ASYNC, MACHINE, PARQUET, answer, assert_fault, created, learn, result_of, rows
 
 MODEL = {"transitions": rows(MACHINE)}
 # With repairs half the time, at a discount of 1/2: worn = -1 + (good + worn) / 4, and good = 12 + (good + worn) / 4.
@@ -121,6 +123,54 @@ def test_a_declared_model_takes_a_randomised_policy(api, name):
     assert values(api, DIAL, policy=staged, horizon=2) == pytest.approx([2, 2, 1, 0])
     wrong = put(api, name, model=DIAL | {"allowed": "up == 1"}, policy=policy)
     assert_fault(wrong, "has no action {'up': 0}", pointer="/policy/action")
+
+
+def test_a_constrained_solve_is_stored_and_written_as_a_table(api, name):
+    """Going up costs a unit of effort, and half a unit is allowed at each stage."""
+    model = DIAL | {"constants": {"top": 1}, "measures": {"effort": "up"}}
+    limit = {"measure": "effort", "at_most": [0.5, 0.25, 0], "each_stage": True}
+    request = {"model": model, "horizon": 3, "constraints": [limit]}
+    result = answer(api.post("/v1/solve", json=request | {"save_as": name}))
+    for given in {"policy": result["policy_probabilities"]}, {"policy_name": name}:
+        assert values(api, model, horizon=3, **given)[0] == pytest.approx(1 + 0.5 + 0.25)
+    assert 900 < actions(api, name, [{"x": 0}] * 2000, stage=1, seed=0).count({"up": 1}) < 1100
+    asked = api.post(f"/v1/policies/{name}/act", json={"states": [{"x": 0}], "include": ["action_gaps"]})
+    assert_fault(asked, "not known", pointer="/include")
+
+    request["at"] = [{"x": 1}, {"x": 0}]
+    result_of(api, job := created(api.post("/v1/solve", json=request, headers=ASYNC)))
+    accept = {"Accept": PARQUET}
+    for response in (
+        api.post("/v1/solve", json=request, headers=accept),
+        api.get(f"/v1/jobs/{job}/result", headers=accept),
+    ):
+        assert pq.read_table(io.BytesIO(response.content)).slice(0, 6).to_pydict() == {
+            "x": [1, 0, 0] * 2,
+            "up": [None, 0, 1] * 2,
+            "probability": [None, pytest.approx(0.5), pytest.approx(0.5)] * 2,
+            "value": pytest.approx([0, 1.75, 1.75, 0, 1.5, 1.5]),
+            "stage": [0, 0, 0, 1, 1, 1],
+        }
+
+
+def test_a_constrained_table_is_written_as_csv_and_passed_back_in_the_library(api):
+    table = [
+        {"state": "s", "action": "save", "next_state": "s", "reward": 1, "spend": 0},
+        {"state": "s", "action": "splurge", "next_state": "s", "reward": 3, "spend": 4},
+    ]
+    model, limits = {"transitions": table, "measures": ["spend"]}, [{"measure": "spend", "at_most": 1}]
+    request = {"model": model, "average": True, "constraints": limits}
+    result_of(api, job := created(api.post("/v1/solve", json=request, headers=ASYNC)))
+    header, *written = api.get(f"/v1/jobs/{job}/result", headers={"Accept": "text/csv"}).text.split()
+    assert header == "state,action,probability,value"
+    assert [float(cell) for line in written for cell in line.split(",")[2:]] == pytest.approx([0.75, 1.5, 0.25, 1.5])
+
+    built = markova.from_table(**model)
+    for criterion, value in ({"average": True}, 1.5), ({"horizon": 2}, 2.5):
+        found = markova.solve(built, constraints=limits, **criterion).policy_probabilities
+        assert markova.evaluate(built, found, **criterion).values == pytest.approx([value])
+    played = markova.simulate(built, found, seed=0)
+    assert played.mean_return == pytest.approx(2.5, abs=4 * played.std_error)
 
 
 def test_a_rule_is_stored_as_what_it_does(api, name):

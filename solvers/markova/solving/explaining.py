@@ -16,8 +16,8 @@ from markova.solving.action_values import ActionValues, QTable, Valued, action_v
 from markova.types import Floats
 
 NOT_KNOWN = (
-    "The values of this policy's actions are not known. They are for a solve without constraints, and for a learner "
-    "that estimates Q-values. For any other policy, evaluate it on a model, with q_values in include."
+    "The values of this policy's actions are not known. Evaluate it on a model, with q_values in include, or save a "
+    "new version from a solve without constraints or from a learner of Q-values, which keep them."
 )
 
 
