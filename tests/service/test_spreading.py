@@ -10,6 +10,7 @@ import psutil
 import pytest
 
 from markova_service.errors import ServiceError
+from markova_service.jobs import spreading
 from markova_service.jobs.attempt import Attempt, Dropped, Interrupted, Piece
 from markova_service.jobs.spreading import map_items
 from markova_service.settings import Settings
@@ -182,3 +183,21 @@ def test_the_limit_on_a_result_counts_all_its_parts(crew):
         numbers(first)
     with pytest.raises(ServiceError, match="MARKOVA_MAX_RESULT_BYTES"):
         numbers(second)
+
+
+def test_parts_take_turns_where_they_outnumber_the_workers(crew, monkeypatch):
+    monkeypatch.setattr(spreading, "TURN_SECONDS", 0)
+    monkeypatch.setattr(spreading, "LOADING_SHARE", 1000)
+    monkeypatch.setattr(spreading, "PART_SECONDS", 0)
+    first, order = (two := crew(2)).halved(), []
+    two.kill(1)
+    assert map_items(first, 4, lambda number, _: order.append(number) or number, int, lambda _: 1) == [0, 1, 2, 3]
+    assert order[:2] == [0, 2]
+
+
+def test_a_part_that_another_release_finished_is_done_again(crew, monkeypatch):
+    first, second = (two := crew(2)).halved(), two.attempt(1)
+    with pytest.raises(Dropped):
+        map_items(first, 4, lambda *_: -1, int, lambda _: 1)
+    monkeypatch.setattr("markova_service.jobs.attempt.RELEASE", "later")
+    assert numbers(second) == [0, 1, 2, 3]
