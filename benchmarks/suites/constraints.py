@@ -67,7 +67,7 @@ def binding_limits(model: markova.Model, problem: Constrained, discount: float) 
     price = sum(spread / np.ptp(each) * each for each in problem.measures.values())
     found = markova.solve(replace(model, mean_reward=model.mean_reward - price), discount=discount).measures
     free = markova.solve(model, discount=discount).measures
-    return [{"measure": name, "at_most": (found[name].value + free[name].value) / 2} for name in problem.measures]
+    return [{"measure": name, "at_most": 0.9 * found[name].value + 0.1 * free[name].value} for name in problem.measures]
 
 
 def run() -> None:
@@ -89,7 +89,7 @@ def run() -> None:
 
 
 def _compare(name: str, model: markova.Model, problem: Constrained, limits: list[Any], criterion: Any) -> float:
-    seconds, solution = best_time(lambda: markova.solve(model, constraints=limits, **criterion), 3, 1)
+    seconds, solution = best_time(lambda: markova.solve(model, constraints=limits, tolerance=1e-6, **criterion), 3, 1)
     assert solution.status == "converged", solution.status
     program, method, least = problem.program(limits, **criterion), "both stopped", min(CUTOFF * seconds, MOST_SECONDS)
     for each in ("highs-ipm", "highs-ds"):

@@ -22,7 +22,7 @@ ACCURACY = 0.01
 # A limit that is missed by less than this share of its scale counts as met, if the tolerance allows.
 HAIR = 1e-9
 # With many limits the master's prices swing wildly, so they are kept near the best so far (Wentges, 1997).
-SMOOTHING_FROM, SMOOTHING = 4, 0.7
+SMOOTHING_FROM, SMOOTHING = 4, 0.8
 
 
 class Dual(NamedTuple):
