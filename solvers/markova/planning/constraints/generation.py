@@ -1,5 +1,6 @@
 """Column generation: first to a mixture that meets the limits, and then to the best."""
 
+from collections.abc import Iterable
 from math import inf
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ from markova.planning.budget import Budget
 from markova.planning.constraints.infeasibility import infeasible
 from markova.planning.constraints.master import ROUNDING, Master
 from markova.planning.constraints.mixing import mixed
-from markova.planning.constraints.pricing import PRICERS, Priced
+from markova.planning.constraints.pricing import PRICERS
 from markova.planning.constraints.problem import Problem
 from markova.policies import Choices
 from markova.types import EPSILON, Floats, Integers
@@ -54,20 +55,32 @@ class Generation:
         self.dual, self.is_feasible = Dual(prices, *first), False
         budget.count(inf)
 
+    def start_from(self, prices: Floats, choices: Iterable[Integers]) -> None:
+        """Takes prices and policies that were found another way."""
+        aside = self._budget.aside(lambda size: self._budget.tolerance(size) / 8)
+        self.dual = min(Dual(prices, *self.pricer.price(1.0, prices, aside)), self.dual, key=self._gap)
+        self.master.extend(self.pricer.columns(choice)[0] for choice in choices)
+
     def run(self) -> None:
         """Raises `Infeasible` if that is proved."""
+        # A penalty can pass for the price of a limit that is only just met, so the last phase starts without any.
+        unpenalised = self.dual
+        if self._is_violated() and not self._budget.exhausted():
+            # The policy that spares every limit at once often meets them all.
+            self._round(1.0, PENALTIES[0] * self._size / self.master.scale, ACCURACY * self._size, -inf)
+            self._budget.count(inf)
         for penalty in PENALTIES:
-            self._improve(1.0, penalty * self._size)
-        proof = self._improve(0.0, 1.0)
+            self._improve(1.0, penalty * self._size, self.dual)
+        proof = self._improve(0.0, 1.0, self.dual._replace(most=inf))
         if self._is_violated() and not self._is_nearest(proof):
             # Under the total criterion, the policies that come nearer may all be worth −∞.
-            self._improve(1.0, LAST_PENALTY * self._size)
+            self._improve(1.0, LAST_PENALTY * self._size, self.dual)
         if self._is_violated():
             self._judge_violations(proof)
         else:
             self.is_feasible = True
         if self.is_feasible:
-            self._improve(1.0, inf)
+            self._improve(1.0, inf, unpenalised)
 
     def policy(self) -> Choices:
         """Where the mixture never comes, it takes the action that is best at the shadow prices."""
@@ -88,7 +101,7 @@ class Generation:
         return bool(self.master.violations.any())
 
     def _is_nearest(self, proof: Dual) -> bool:
-        return proof.bound(self.master.most) - self.master.value <= HAIR
+        return self._gap(proof) <= HAIR
 
     def _judge_violations(self, proof: Dual) -> None:
         master, problem = self.master, self._problem
@@ -104,16 +117,10 @@ class Generation:
         elif not self._budget.exhausted() and (bound := self.dual.bound(master.most)) < -PENALTIES[-1] * self._size:
             raise infeasible(problem, missed, is_nearest=False, best=bound)
 
-    def _improve(self, weight: float, penalty: float) -> Dual:
+    def _improve(self, weight: float, penalty: float, dual: Dual) -> Dual:
         """Adds columns until the master is optimal or, under a finite penalty, meets the limits or surely will not."""
         master, budget, is_last, stalls = self.master, self._budget, penalty == inf, 0
-        size = self._size if weight else 1.0
-        # A penalty can pass for the price of a limit that is only just met, so the last phase finds its own.
-        dual = self.dual._replace(most=inf) if not weight or (is_last and self.dual.prices.any()) else self.dual
-
-        def gap(dual: Dual) -> float:
-            return dual.bound(master.most) - master.value
-
+        size, gap = self._size if weight else 1.0, self._gap
         # Going round a loop for nothing is a little worse than not doing so.
         while master.solve(weight, penalty, -ROUNDING * size * weight, budget.interrupted):
             violation, least = float(master.violations.sum()), gap(self.dual if weight else dual)
@@ -125,12 +132,9 @@ class Generation:
             prices = self._prices(weight, penalty, accuracy)
             if len(prices) >= SMOOTHING_FROM and not stalls and dual.most < inf:
                 prices = SMOOTHING * dual.prices + (1 - SMOOTHING) * prices
-            priced = self.pricer.price(weight, prices, budget.aside(lambda _: accuracy))  # noqa: B023
-            dual = min(Dual(prices, *priced), dual, key=gap)
-            self.dual = min(dual, self.dual, key=gap) if weight else self.dual
+            latest, has_added = self._round(weight, prices, accuracy, max(aim / 100, ROUNDING * size))
+            dual, stalls = min(latest, dual, key=gap), 0 if has_added else stalls + 1
             budget.count(gap(self.dual) if is_last else inf)
-            is_due = gap(dual) > aim or not is_last
-            stalls = 0 if is_due and self._add(priced, max(aim / 100, ROUNDING * size)) else stalls + 1
         if is_last:
             detail = "A policy can earn without limit by going round loops that use up none of the limits."
             raise InvalidInput(Fault(("discount",), f"{detail} Use a discount below 1, or limit what those loops use."))
@@ -143,8 +147,13 @@ class Generation:
             master.solve(weight, penalty, 0.0, interrupted)
         return master.prices
 
-    def _add(self, priced: Priced, least: float) -> bool:
-        if self._budget.interrupted():
-            return False
-        columns = self.pricer.columns(priced.choice)
-        return not self._budget.interrupted() and any([self.master.add(*column, least) for column in columns])  # noqa: C419
+    def _round(self, weight: float, prices: Floats, accuracy: float, least: float) -> tuple[Dual, bool]:
+        """The bound at these prices, and whether their policy gave the master a column that gains over `least`."""
+        budget = self._budget
+        dual = Dual(prices, *self.pricer.price(weight, prices, budget.aside(lambda _: accuracy)))
+        self.dual = min(dual, self.dual, key=self._gap) if weight else self.dual
+        columns = [] if budget.interrupted() else self.pricer.columns(dual.choice)
+        return dual, not budget.interrupted() and sum(self.master.add(*column, least) for column in columns) > 0
+
+    def _gap(self, dual: Dual) -> float:
+        return dual.bound(self.master.most) - self.master.value

@@ -1,6 +1,6 @@
 """The master program: the best mixture of the policies that have been found."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from math import inf
 from typing import NamedTuple
 
@@ -16,7 +16,7 @@ ROUNDING = 1e-13
 # Between two factorisations, and the factorisations without a gain after which the method is taken to be cycling
 PIVOTS, PATIENCE = 200, 5
 # The columns that are kept for each one in the basis, and the memory that their policies may take
-SPARE_COLUMNS, POLICY_BYTES = 10, 2**29
+SPARE_COLUMNS, POLICY_BYTES = 4, 2**29
 
 
 class Policy(NamedTuple):
@@ -46,7 +46,7 @@ class Master:
         policy_bytes = policy.choice.nbytes * (1 if policy.visits is None else 2)
         self._room = min(SPARE_COLUMNS * (len(totals) + n + 4), len(totals) * max(POLICY_BYTES // policy_bytes, 2))
         self._terms = 1.0, 0.0  # the latest weight and bonus
-        self._weight, self._prices, self.value = np.zeros(n), np.zeros(n), -inf
+        self._weight, self._prices, self.value = np.zeros(n), np.zeros(n), 0.0
 
     @property
     def most(self) -> Floats:
@@ -101,6 +101,13 @@ class Master:
         gains = self._gains(*self._columns_of(policy, totals))
         self._append(policy, totals, wanted := gains > (least if policy.is_ray else least / len(totals)))
         return bool(wanted.any())
+
+    def extend(self, columns: Iterable[tuple[Policy, Floats]]) -> None:
+        """Takes each policy's columns, but for those that the one before has too."""
+        last = np.full(1, np.nan)
+        for policy, totals in columns:
+            self._append(policy, totals, (totals != last).any(1))
+            last = totals
 
     def mixture(self) -> list[tuple[Policy, Floats]]:
         """Each policy that is used, with the weight of each of its groups."""

@@ -10,6 +10,7 @@ from markova.errors import Fault, InvalidInput
 from markova.model.groups import offsets, sort_by
 from markova.planning.answer import Answer
 from markova.planning.budget import Budget
+from markova.planning.certificates.average import certify_constant
 from markova.planning.certificates.graph import recurrent_classes
 from markova.planning.chains.long_run import LongRun
 from markova.planning.constraints.kernels import chances_by_stage
@@ -23,10 +24,12 @@ from markova.planning.methods import AUTO
 from markova.planning.methods.method import Task
 from markova.planning.operators.chain import chain_of
 from markova.planning.operators.dynamics import NONE, Dynamics
+from markova.planning.operators.interface import Backup
 from markova.planning.operators.sparse import SparseOperator
 from markova.planning.reductions.components import end_components
 from markova.planning.reductions.reachability import TransitionGraph, Unresolved
 from markova.planning.solvers import backward_induction
+from markova.planning.solvers.relative import relative_backups
 from markova.planning.tuning import TUNING
 from markova.types import Floats, Integers
 
@@ -63,7 +66,7 @@ class Pricer(ABC):
     def price(self, weight: float, prices: Floats, budget: Budget) -> Priced:
         problem = self._problem
         lagrangian = problem.lagrangian(problem.weights(weight, prices), problem.dynamics, _ALL_PAIRS)
-        answer = optimum(problem, lagrangian, self._first_values(weight), budget)
+        answer = self._optimum(lagrangian, weight, budget)
         if answer.error_bound < inf:
             self._values = answer.checkpoint
         return self._priced(answer, answer.choice[None] if answer.choice_by_stage is None else answer.choice_by_stage)
@@ -83,8 +86,8 @@ class Pricer(ABC):
         """Why the stationary policy with this chain may not do what the mixture that it was made from does."""
         return None
 
-    def _first_values(self, weight: float) -> Floats:
-        return self._values
+    def _optimum(self, lagrangian: Dynamics, weight: float, budget: Budget) -> Answer:
+        return optimum(self._problem, lagrangian, self._values, budget)
 
     def _priced(self, answer: Answer, choice: Integers) -> Priced:
         found = from_start(answer, self._problem.start)
@@ -119,8 +122,15 @@ class Discounted(Pricer):
 
 
 class Average(Pricer):
+    def __init__(self, problem: Problem, budget: Budget) -> None:
+        super().__init__(problem, budget)
+        self._has_one_gain = not (problem.block.any() or problem.dynamics.terminal.any())  # until shown otherwise
+        self._shares = np.zeros(len(problem.start))  # of the last policy
+
     def columns(self, choice: Integers) -> list[Column]:
-        return [self._column(choice, self._long_run(choice[0]))]
+        shares = self._between_returns(choice[0])
+        self._shares = self._long_run(choice[0]) if shares is None else shares
+        return [self._column(choice, self._shares)]
 
     def visits(self, policy: Policy) -> Floats:
         """The long-run shares, and far below those, the visits on the way to the recurrent classes."""
@@ -137,6 +147,34 @@ class Average(Pricer):
             "horizon."
         )
         return Fault(("average",), detail)
+
+    def _between_returns(self, choice: Integers) -> Floats | None:
+        """The shares of a large chain that has one recurrent class, if it often returns to the last one's mode."""
+        dynamics, reference = self._problem.dynamics, int(self._shares.argmax())
+        if len(choice) <= TUNING.dense_states or not (self._has_one_gain and self._shares.any()):
+            return None
+        label = self._classes(choice)
+        if label.max() or label[reference]:
+            return None
+        departures = chain_of(dynamics, choice).matrix()[[reference]].toarray()[0]
+        cut = chain_of(dynamics, np.where(np.arange(len(choice)) == reference, NONE, choice))
+        visits = self._visits(cut, departures, (label == 0) * self._shares / self._shares[reference])
+        # It returns once, and a reference that is seldom visited costs digits.
+        return visits / visits.sum() if abs(visits[reference] - 1) < 1e-9 and visits.max() < 1e3 else None
+
+    def _optimum(self, lagrangian: Dynamics, weight: float, budget: Budget) -> Answer:
+        """Prices need no bias, and where all states have one gain, no graph either."""
+
+        def enough(backup: Backup) -> float:
+            return budget.tolerance(max(backup.lowest_change, -backup.highest_change, 0))
+
+        if self._has_one_gain:
+            with np.errstate(over="ignore"):
+                for backup in relative_backups(SparseOperator(lagrangian, 1.0), budget, self._values, enough):
+                    if budget.accepts(answer := certify_constant(backup, ends=False)) or budget.interrupted():
+                        return answer
+        self._has_one_gain = False
+        return super()._optimum(lagrangian, weight, budget)
 
 
 class Total(Pricer):
@@ -242,8 +280,8 @@ class Horizon(Pricer):
     def visits(self, policy: Policy) -> Floats:
         return chances_by_stage(self._problem.dynamics, policy.choice, self._problem.start)[:-1]
 
-    def _first_values(self, weight: float) -> Floats:
-        return weight * self._problem.final
+    def _optimum(self, lagrangian: Dynamics, weight: float, budget: Budget) -> Answer:
+        return optimum(self._problem, lagrangian, weight * self._problem.final, budget)
 
     def _repeated(self, times: int) -> Dynamics:
         """The dynamics of several stages, end to end."""

@@ -16,6 +16,7 @@ from markova.planning.constraints.generation import HAIR, Dual, Generation
 from markova.planning.constraints.master import ROUNDING
 from markova.planning.constraints.pricing import FAINT, optimum
 from markova.planning.constraints.problem import Problem
+from markova.planning.constraints.whole import proposal
 from markova.planning.measures import attach, value_measures
 from markova.planning.measures.stationary import from_start
 from markova.planning.methods.method import Task
@@ -46,7 +47,10 @@ class _Valued(NamedTuple):
 def plan_constrained(model: Model, options: SolveOptions, final: Floats, budget: Budget) -> Solution:
     """`final` has the values after a horizon."""
     problem, finishing = Problem.of(model, options, final), Budget(budget.tolerance, should_stop=_after_grace(budget))
-    (search := Generation(problem, budget, finishing)).run()
+    search = Generation(problem, budget, finishing)
+    if not budget.exhausted() and (proposed := proposal(problem, (options.max_seconds or inf) / 2)):
+        search.start_from(*proposed)
+    search.run()
     valued = _valued(problem, policy := search.policy(), search, finishing)
     if options.average and _falls_short(valued, search, budget):
         with suppress(Infeasible):
