@@ -34,8 +34,9 @@ def solved(api, name, **changes):
 
 
 def test_every_example_is_checked_and_credited():
-    assert {path.stem for path in GALLERY.glob("*.json")} == ANSWERS.keys()
-    assert all(f"({name}.json)" in (GALLERY / "README.md").read_text() for name in ANSWERS)
+    names = {*ANSWERS, "road_network"}  # which the tests of constraints check
+    assert {path.stem for path in GALLERY.glob("*.json")} == names
+    assert all(f"({name}.json)" in (GALLERY / "README.md").read_text() for name in names)
 
 
 @pytest.mark.parametrize("name", ANSWERS)

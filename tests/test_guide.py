@@ -9,6 +9,7 @@ EXAMPLE_COUNTS = {
     "docs/api.md": 3,
     "docs/approximation.md": 1,
     "docs/client.md": 1,
+    "docs/constraints.md": 2,
     "docs/declaring.md": 4,
     "docs/guide.md": 5,
     "docs/jobs.md": 1,

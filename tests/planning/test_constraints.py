@@ -13,7 +13,7 @@ from benchmarks.planners import build
 from benchmarks.programs import Constrained
 from markova.model.measures import Measure
 from markova.planning import SolveOptions, plan
-from markova.planning.constraints import master
+from markova.planning.constraints import master, whole
 from markova.policies import policy_of
 
 SEEDS = 16
@@ -208,6 +208,18 @@ def test_larger_models_with_few_columns_kept(family, criterion, monkeypatch):
     assert_certified(problem, constraints, criterion, solution, problem.optimum(constraints, **criterion))
 
 
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_many_limits_start_from_the_whole_program(seed, monkeypatch):
+    monkeypatch.setattr(whole, "LEAST_LIMITS", 1)
+    problem, criterion = random_problem(seed, ends=0.05 * (seed % 2), kinds=seed), CRITERIA["horizon"] | {"horizon": 12}
+    usual = markova.evaluate(model := model_of(problem), "uniform", **criterion).measures
+    constraints = [{"measure": "a", "at_most": usual["a"].by_stage, "each_stage": True}]
+    constraints.append({"measure": "b", "at_least": usual["b"].value})
+    solution = markova.solve(model, constraints=constraints, **criterion)
+    assert (solution.status, solution.iterations) == ("converged", 1)
+    assert_certified(problem, constraints, criterion, solution, problem.optimum(constraints, **criterion))
+
+
 def table(*cells, **fields):
     names = ("state", "action", "next_state", "reward", "use")
     return markova.from_table([dict(zip(names, row, strict=True)) for row in cells], measures=["use"], **fields)
@@ -318,8 +330,11 @@ def test_options_that_do_not_apply_are_refused(options, path):
         markova.solve(SPENDING, **{"discount": 0.5, "constraints": [{"measure": "use", "at_most": 1}]} | options)
 
 
-def test_a_declared_model_that_changes_by_stage():
+@pytest.mark.parametrize("least_limits", [1, 64])
+def test_a_declared_model_that_changes_by_stage(least_limits, monkeypatch):
     """Each stage may sell one unit with some chance, at a price that falls. The dearest stages use the stock."""
+    monkeypatch.setattr(whole, "LEAST_LIMITS", least_limits)
+    monkeypatch.setattr(whole, "ENTRIES_PER_SQUARE", 100)
     declared = markova.declare(
         {"state": {"open": {"max": 1}}, "action": {"sell": {"max": 1}}, "allowed": "not (sell and stage == 1)"}
         | {"reward": "(9 - stage) * sell * open", "measures": {"sold": "sell"}, "start": {"open": 1}}
@@ -350,3 +365,12 @@ def test_a_templates_default_bounds_do_not_shape_the_answer(name, parameters, bo
     again = markova.evaluate(template, policy_of(solution), **criterion)
     assert (again.start_value, again.measures[measure].value) == pytest.approx((solution.start_value, number), abs=2e-6)
     assert "_in_full" not in vars(template)
+
+
+def test_a_queue_is_widened_until_it_turns_few_enough_away():
+    """Admitting below a limit of n turns away (1 − ρ)ρⁿ / (1 − ρⁿ⁺¹), and the best policy mixes two such limits."""
+    weights = [0.8 ** np.arange(n + 1) for n in range(60)]
+    away, length = np.array([(each[-1], each @ np.arange(len(each))) / each.sum() for each in weights]).T[:, ::-1]
+    limits = [{"measure": "turned_away", "at_most": 0.001}]
+    solution = markova.solve(markova.builtin("queue"), average=True, constraints=limits)
+    assert solution.start_value == pytest.approx(np.interp(0.001, away, length) + 10 * 0.8 * 0.001, abs=1e-6)

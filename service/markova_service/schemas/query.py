@@ -1,5 +1,6 @@
 """The fields that come with a file, as query parameters."""
 
+import re
 from contextlib import suppress
 from typing import Any, get_origin
 
@@ -15,6 +16,8 @@ from markova_service.errors import ServiceError
 from markova_service.files import FileOptions
 from markova_service.schemas.models import TableOptions
 from markova_service.settings import Settings
+
+_JSON = re.compile(r'\{|\[\s*[{"]')
 
 
 class FileQuery(FileOptions, TableOptions):
@@ -70,6 +73,6 @@ def _objects_or_text(text: str, settings: Settings) -> list[str]:
 
 def _json_or_text(text: str, settings: Settings) -> Any:
     try:
-        return json.parse(bytearray(text.encode()), settings) if text.startswith(("{", "[{", '["')) else text
+        return json.parse(bytearray(text.encode()), settings) if _JSON.match(text) else text
     except ServiceError:
         return text  # a label may start with a bracket too

@@ -96,6 +96,7 @@ def plan_widening(
             wide = outcome(next(wider))
         except (StopIteration, InvalidModel, NotListed):
             detail = f"Under these constraints the result has not settled at the widest {names} that can be tried."
+            detail += f" There: {narrow.faults[0].detail}" if isinstance(narrow, Infeasible) else ""
             path = ("model", "parameters", template.default_bounds[0])
             raise InvalidModel(Fault(path, f"{detail} Give the real {names}, or loosen the limits.")) from None
         if _is_settled(narrow, wide):
@@ -119,7 +120,7 @@ def _is_cut_short(outcome: Solution | Infeasible) -> bool:
 def _is_settled(narrow: Solution | Infeasible, wide: Solution | Infeasible) -> bool:
     if isinstance(narrow, Infeasible):
         return isinstance(wide, Infeasible) and np.allclose(narrow.missed, wide.missed, rtol=1e-6, atol=0)
-    if isinstance(wide, Infeasible):
+    if isinstance(wide, Infeasible) or (narrow.error_bound == inf) != (wide.error_bound == inf):
         return False
     change = abs((wide.start_value or 0) - (narrow.start_value or 0))
     return not _is_cut_short(wide) and not change > narrow.error_bound + wide.error_bound

@@ -75,11 +75,9 @@ class Generation:
         if self._is_violated() and not self._is_nearest(proof):
             # Under the total criterion, the policies that come nearer may all be worth −∞.
             self._improve(1.0, LAST_PENALTY * self._size, self.dual)
-        if self._is_violated():
-            self._judge_violations(proof)
-        else:
+        if not self._is_violated() or self._tolerates(proof):
             self.is_feasible = True
-        if self.is_feasible:
+            self.master.relax()
             self._improve(1.0, inf, unpenalised)
 
     def policy(self) -> Choices:
@@ -88,13 +86,11 @@ class Generation:
 
     def _scale(self, usage: Floats, largest: Floats) -> Floats:
         """The size of each limit's usage, which is the same for all the stages of a constraint."""
-        limits = self._problem.limits
-        sizes = np.zeros(len(self._problem.constraints))
-        np.maximum.at(
-            sizes, limits.constraint, np.maximum(usage, np.minimum(abs(limits.most), 1e3 * largest[limits.amount]))
-        )
-        scale = sizes[limits.constraint]
-        return np.where(scale, scale, np.where(largest, largest, 1)[limits.amount])
+        limits, sizes = self._problem.limits, np.zeros(len(self._problem.constraints))
+        step = np.where(largest, largest, 1)[limits.amount] * abs(limits.factor)
+        # A limit that is far from any usage, as 0 or 1e30 may be, says nothing of its size.
+        np.maximum.at(sizes, limits.constraint, np.maximum(usage, abs(limits.most).clip(step / 1e6, step * 1e3)))
+        return sizes[limits.constraint]
 
     def _is_violated(self) -> bool:
         self.master.solve(0.0, 1.0, 0.0, self._budget.interrupted)
@@ -103,19 +99,19 @@ class Generation:
     def _is_nearest(self, proof: Dual) -> bool:
         return self._gap(proof) <= HAIR
 
-    def _judge_violations(self, proof: Dual) -> None:
-        master, problem = self.master, self._problem
-        missed, allowed = (
-            master.violations * master.scale,
-            [self._budget.tolerance(abs(each)) / 2 for each in master.most],
-        )
-        if (missed <= np.minimum(allowed, HAIR * master.scale)).all():
-            master.relax()
-            self.is_feasible = True
-        elif proof.bound(master.most) < 0:
-            raise infeasible(problem, missed, is_nearest=self._is_nearest(proof))
-        elif not self._budget.exhausted() and (bound := self.dual.bound(master.most)) < -PENALTIES[-1] * self._size:
-            raise infeasible(problem, missed, is_nearest=False, best=bound)
+    def _tolerates(self, proof: Dual) -> bool:
+        """Whether the violations are small enough to pass, unless it is proved that they cannot be avoided."""
+        master, missed = self.master, self.master.violations * self.master.scale
+        is_within = all(missed <= [self._budget.tolerance(abs(each)) / 2 for each in master.most])
+        if is_within and master.violations.max() <= HAIR:
+            return True
+        if proof.bound(master.most) < 0:
+            raise infeasible(self._problem, missed, is_nearest=self._is_nearest(proof))
+        if self._budget.exhausted():
+            return False
+        if not is_within and (bound := self.dual.bound(master.most)) < -PENALTIES[-1] * self._size:
+            raise infeasible(self._problem, missed, is_nearest=False, best=bound)
+        return is_within
 
     def _improve(self, weight: float, penalty: float, dual: Dual) -> Dual:
         """Adds columns until the master is optimal or, under a finite penalty, meets the limits or surely will not."""
