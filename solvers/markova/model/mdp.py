@@ -149,7 +149,7 @@ class Model:
         steps = self.duration if self.duration is not None else int(self.exit_rate is None)
         reward = own + discount**steps * self.terminal_values[self.next_state]
         mean_reward, slack = weighted_means(self.first_outcome, self.probability, reward)
-        slack += 2 * EPSILON * float(abs(self.terminal_values).max())
+        slack += self.reward_slack + 2 * EPSILON * float(abs(self.terminal_values).max())
         return replace(self, reward=reward, mean_reward=mean_reward, reward_slack=slack, paid_on_arrival=True)
 
     def with_terminal_values(self, values: Floats) -> Floats:
