@@ -61,6 +61,14 @@ class Client:
     def evaluate_table(self, model: ModelLike, **options: Any) -> Any:
         return self._ask("/v1/evaluate", model, options, as_table=True)
 
+    def compare(self, model: ModelLike, **options: Any) -> Result:
+        """Sets `policies` beside the optimal one, in each of the `scenarios`. The result has `rows`."""
+        return Result(self._ask("/v1/compare", model, options))
+
+    def compare_table(self, model: ModelLike, **options: Any) -> Any:
+        """As `compare`, but gives the rows as a `pyarrow.Table`."""
+        return self._ask("/v1/compare", model, options, as_table=True)
+
     def simulate(self, model: ModelLike, **options: Any) -> Document:
         return dict(self._ask("/v1/simulate", model, options))
 
@@ -84,6 +92,9 @@ class Client:
 
     def start_evaluating(self, model: ModelLike, **options: Any) -> Job:
         return self.job(self._ask("/v1/evaluate", model, options, ASYNC)["id"])
+
+    def start_comparing(self, model: ModelLike, **options: Any) -> Job:
+        return self.job(self._ask("/v1/compare", model, options, ASYNC)["id"])
 
     def start_batch(
         self,

@@ -1,5 +1,6 @@
 """Solves Markov decision processes, with error bounds that hold."""
 
+from markova.comparing import Comparison, compare
 from markova.declared import Declared, declare, from_table, with_constants
 from markova.errors import Fault, Infeasible, InvalidInput, InvalidLog, InvalidModel, MarkovaError
 from markova.learning import LearnResult, learn
@@ -15,6 +16,7 @@ from markova.solving import evaluate, solve, warm_up
 from markova.solving.explaining import explain
 
 __all__ = [
+    "Comparison",
     "Declared",
     "Fault",
     "Infeasible",
@@ -32,6 +34,7 @@ __all__ = [
     "bellman_v",
     "builtin",
     "changes",
+    "compare",
     "declare",
     "evaluate",
     "explain",

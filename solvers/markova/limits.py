@@ -11,6 +11,7 @@ class Limits:
     constraints: int = 1000  # in one solve, counting each stage of one that has `each_stage`
     approximation_weights: int = 2**24
     learner_bytes: int = 2**31  # of all its runs
+    compared_runs: int = 10_000  # a comparison's scenarios times its policies, with every combination that is tuned
 
     # Of a declared model
     formula_characters: int = 10_000

@@ -110,14 +110,20 @@ class PlanningTask:
 
 def task_of(parsed: ParsedRequest, find: FindModel = lambda _: None) -> PlanningTask:
     request, model, settings = parsed.request, parsed.model(find), parsed.settings
-    n_states = model.n_states if isinstance(model, Model) else _solvable_states(model, parsed)
-    if isinstance(model, Declared) or vars(request).get("policy_rule"):
-        n_states = max(n_states, STAGE_STATES)
-    check_limit(settings, "max_stage_values", (request.horizon or 0) * n_states, "The horizon times the states")
+    check_size(model, parsed)
     if request.max_seconds is None:
         request = request.model_copy(update={"max_seconds": settings.default_max_seconds})
     save_as = getattr(request, "save_as", None)
     return PlanningTask(model, request, save_as, request.model.reference, settings, parsed.locate)
+
+
+def check_size(model: Model | Declared, parsed: ParsedRequest) -> None:
+    request, settings = parsed.request, parsed.settings
+    n_states = model.n_states if isinstance(model, Model) else _solvable_states(model, parsed)
+    check_limit(settings, "max_states", n_states, "The number of states")
+    if isinstance(model, Declared) or vars(request).get("policy_rule"):
+        n_states = max(n_states, STAGE_STATES)
+    check_limit(settings, "max_stage_values", (request.horizon or 0) * n_states, "The horizon times the states")
 
 
 def _solvable_states(model: Declared, parsed: ParsedRequest) -> int:

@@ -5,19 +5,32 @@ The report data is gathered while the model is at hand, and is small whatever th
 
 from collections.abc import Sequence
 
-from markova_service.reports.report_data import ReportData
+from markova_service.reports.report_data import ComparisonData, ReportData
+from markova_service.reports.scenarios import summarise_comparison
 from markova_service.reports.stored import read
 from markova_service.reports.summaries import summarise_learning, summarise_solution
 
-__all__ = ["HEADERS", "MEDIA_TYPE", "ReportData", "read", "summarise_learning", "summarise_solution", "write"]
+__all__ = [
+    "HEADERS",
+    "MEDIA_TYPE",
+    "ComparisonData",
+    "ReportData",
+    "read",
+    "summarise_comparison",
+    "summarise_learning",
+    "summarise_solution",
+    "write",
+]
 
 MEDIA_TYPE = "text/html"
 SECURITY_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; base-uri 'none'; form-action 'none'"
 HEADERS = {"Content-Security-Policy": SECURITY_POLICY, "X-Content-Type-Options": "nosniff"}
 
 
-def write(reports: Sequence[ReportData]) -> bytes:
+def write(reports: Sequence[ReportData | ComparisonData]) -> bytes:
     """One page for these results. It takes some tenths of a second, so call it in a thread."""
     from markova_service.reports import page  # slow to import, and not needed to start solving
 
-    return page.render(reports, SECURITY_POLICY).encode()
+    if isinstance(reports[0], ComparisonData):
+        return page.render_comparison(reports[0], SECURITY_POLICY).encode()
+    return page.render([each for each in reports if isinstance(each, ReportData)], SECURITY_POLICY).encode()

@@ -11,7 +11,7 @@ from markova.types import Flags
 from markova_service.reports.comparing import Job
 from markova_service.reports.plots import curves, pictures
 from markova_service.reports.plots.canvas import GREY, Plot, colour, is_drawable
-from markova_service.reports.report_data import Axis, Picture
+from markova_service.reports.report_data import Axis, ComparisonData, Picture
 from markova_service.reports.sampling import ANY_OTHER, PERIOD
 from markova_service.reports.wording import as_number, in_order
 
@@ -62,6 +62,15 @@ def of_periods(jobs: Sequence[Job]) -> Iterator[Plot]:
         plot.legend = [(job.name, job.colour) for job, _ in drawn if len(jobs) > 1] + [("limit", GREY)] * bool(limits)
         lines = [(each.periods, each.values, job.colour) for job, each in drawn]
         yield pictures.lines(plot, drawn[0][1].periods, limits + lines, steps=False, from_zero=True)
+
+
+def of_scenarios(report: ComparisonData) -> Iterator[Plot]:
+    for each in report.by_scenario:
+        drawn = [(name, line, colour(at)) for at, (name, line) in enumerate(each.values.items()) if is_drawable(line)]
+        if drawn and is_drawable(each.axis.points, len(each.axis.points)):
+            plot = Plot(each.title, each.note, legend=[(name, shade) for name, _, shade in drawn])
+            lines = [(each.axis, line, shade) for _, line, shade in drawn]
+            yield pictures.lines(plot, each.axis, lines, steps=False)
 
 
 def of_policies(jobs: Sequence[Job]) -> Iterator[Drawn]:

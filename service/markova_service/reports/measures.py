@@ -21,7 +21,7 @@ def figures(solution: Solution, criterion: Criterion, model: object) -> list[Fig
     return [
         Figure(
             name=_written(name),
-            value=_shown(name, measure, solution.tolerance, model),
+            value=shown(name, _without_noise(measure, solution.tolerance), model),
             unit=_unit(name, criterion, model),
             note=error_note(measure.error_bound) * (not measure.error_bound <= solution.tolerance),
         )
@@ -53,8 +53,8 @@ def by_period(solution: Solution, constraints: Sequence[Any]) -> list[ByPeriod]:
     def series(title: str, note: str, values: Any, limit: Any = None) -> ByPeriod:
         stages = spread(len(values), MOST_POINTS)
         limits = [] if limit is None else np.broadcast_to(limit, len(values))[stages].tolist()
-        shown = np.asarray(values)[stages].tolist()
-        return ByPeriod(title=title, note=note, periods=period_axis(stages), values=shown, limits=limits)
+        some = np.asarray(values)[stages].tolist()
+        return ByPeriod(title=title, note=note, periods=period_axis(stages), values=some, limits=limits)
 
     listed, limited, expected = [], set(), "What is expected in each period, undiscounted."
     for asked, met in zip(constraints, solution.constraints or (), strict=False):
@@ -73,9 +73,11 @@ def _unit(name: str, criterion: Criterion, model: object) -> str:
     return "on average" if isinstance(model, Averaging) and name in model.averaged else criterion.unit
 
 
-def _shown(name: str, measure: MeasureValue, tolerance: float, model: object) -> float | str:
-    # What lies within its bound of 0 would show as noise.
-    value = 0.0 if abs(measure.value) <= measure.error_bound <= tolerance else measure.value
+def _without_noise(measure: MeasureValue, tolerance: float) -> float:
+    return 0.0 if abs(measure.value) <= measure.error_bound <= tolerance else measure.value
+
+
+def shown(name: str, value: float, model: object) -> float | str:
     return f"{number(100 * value, 4)}%" if isinstance(model, Averaging) and name in _SHARES else value
 
 

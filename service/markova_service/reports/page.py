@@ -7,7 +7,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from markova_service.reports import charts, comparing, tables
 from markova_service.reports.plots.canvas import SCALE
-from markova_service.reports.report_data import ReportData
+from markova_service.reports.report_data import ComparisonData, ReportData
 from markova_service.reports.wording import number
 
 _templates = Environment(
@@ -39,4 +39,18 @@ def render(reports: Sequence[ReportData], security_policy: str) -> str:
         settings=tables.of_settings(jobs),
         runs=tables.of_runs(jobs),
         progress=list(charts.of_progress(jobs)),
+    )
+
+
+def render_comparison(report: ComparisonData, security_policy: str) -> str:
+    policies, scenarios = tables.of_comparison(report)
+    return fill(
+        "comparison.html",
+        f"{report.model[:1].upper()}{report.model[1:]}: policies compared",
+        security_policy,
+        report=report,
+        policies=policies,
+        scenarios=scenarios,
+        plots=list(charts.of_scenarios(report)),
+        settings=tables.Table("Settings", [], list(map(tables.Line, report.config.items()))),
     )

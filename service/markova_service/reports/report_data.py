@@ -94,3 +94,25 @@ class ReportData(_ReportPart):
     action_name: str = "Action"
     value_name: str = "Value"
     state_count: int | None  # None where the states cannot be listed
+
+
+class ByScenario(_ReportPart):
+    """A figure of each policy, along one of the names that the scenarios vary."""
+
+    title: str
+    note: str
+    axis: Axis
+    values: dict[str, list[float]]
+
+
+class ComparisonData(_ReportPart):
+    """What a report shows of a comparison of policies."""
+
+    model: str
+    decision: Decision
+    warnings: list[str]
+    columns: list[str]
+    rows: list[tuple[str, list[str]]]  # the scenario, and a cell for each column
+    note: str
+    by_scenario: list[ByScenario]
+    config: dict[str, str]

@@ -6,7 +6,7 @@ from typing import Any
 
 from markova_service.reports import decisions
 from markova_service.reports.names import names_of
-from markova_service.reports.report_data import Decision, Figure, ReportData
+from markova_service.reports.report_data import ComparisonData, Decision, Figure, ReportData
 from markova_service.reports.sampling import PERIOD
 from markova_service.reports.wording import counted
 from markova_service.reports.worth import Criterion
@@ -17,10 +17,14 @@ OUT_OF_TIME = "The job ran out of time: it reached the service's limit on a job.
 _WORTH = ("Policy's true start value", "Optimal start value", "Final policy's return", "Start value")
 
 
-def read(stored: bytes, status: str) -> ReportData:
+def read(stored: bytes, status: str) -> ReportData | ComparisonData:
     """A job with a result has `failed` only if it ran out of time."""
     fields = json.loads(stored)
-    data = ReportData.model_validate(fields if "worth" in fields else _upgraded(fields))
+    data = (
+        ComparisonData.model_validate(fields)
+        if "by_scenario" in fields
+        else ReportData.model_validate(fields if "worth" in fields else _upgraded(fields))
+    )
     data.warnings[:0] = {"cancelled": [CANCELLED], "failed": [OUT_OF_TIME]}.get(status, [])
     return data
 

@@ -40,7 +40,7 @@ def summarise_solution(
         "model": of_model(model, reference),
         "average": options.average or None,
     }
-    name, model = _name(config["model"], len(solution.values)), _as_solved(model, len(solution.values))
+    name, model = model_name(config["model"], len(solution.values)), _as_solved(model, len(solution.values))
     policy = ShownPolicy.of(solution, config, model, names_of(name))
     shown = states.listed(solution, config, policy, model)
     shown.decision = decisions.of_rules(solution.rule_by_stage or [solution.rule], options.horizon) or shown.decision
@@ -80,7 +80,7 @@ def summarise_learning(result: LearnResult, run: Resumable, config: Mapping[str,
     problem, log = run.problem, result if isinstance(result, LogResult) else None
     model = problem.declared if isinstance(problem, DeclaredSystem) else problem
     described = of_model(model, config.get("model"))
-    name = "a log" if log else _name(described, None if result.values is None else len(result.values))
+    name = "a log" if log else model_name(described, None if result.values is None else len(result.values))
     names, shown = names_of(name), ShownStates()
     if result.states is not None and result.values is not None:
         listing = model.listing if isinstance(model, System) else model
@@ -178,7 +178,7 @@ def _present(figures: Mapping[str, Any]) -> dict[str, Any]:
     return {name: np.asarray(figure).item() for name, figure in figures.items() if figure is not None}
 
 
-def _name(reference: Reference, state_count: int | None) -> str:
+def model_name(reference: Reference, state_count: int | None) -> str:
     named = reference and (reference.get("builtin") or reference.get("gymnasium"))
     if named or state_count is None:
         return named or "a declared model"

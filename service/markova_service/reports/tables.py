@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import NamedTuple
 
 from markova_service.reports.comparing import Job, differing
-from markova_service.reports.report_data import ReportData, Row
+from markova_service.reports.report_data import ComparisonData, ReportData, Row
 from markova_service.reports.wording import counted, number, percent
 
 MOST_COMPARED_ROWS = 200
@@ -86,6 +87,15 @@ def of_changes(jobs: Sequence[Job]) -> Table | None:
     notes += ["A job keeps its most usual states for comparing. The results as CSV have them all."] * (not is_whole)
     columns = [Column(jobs[0].report.state_name), *_columns(jobs), Column("Share of time", is_figure=True)]
     return Table("States that changed", columns, lines[:MOST_COMPARED_ROWS], lead, " ".join(notes))
+
+
+def of_comparison(report: ComparisonData) -> tuple[Table, Table | None]:
+    """The policies in the first scenario and, if there are more, in all."""
+    columns, first = [Column(name, is_figure=at > 0) for at, name in enumerate(report.columns)], report.rows[0][0]
+    lines = [Line(cells) for _, cells in takewhile(lambda row: row[0] == first, report.rows)]
+    policies = Table(f"The policies, with {first}" if first else "The policies", columns, lines, note=report.note)
+    every = [Line([scenario, *cells]) for scenario, cells in report.rows]
+    return policies, Table("Every scenario", [Column("Scenario"), *columns], every) if len(every) > len(lines) else None
 
 
 def of_differences(jobs: Sequence[Job]) -> Table:

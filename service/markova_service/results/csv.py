@@ -11,6 +11,7 @@ import pyarrow.csv
 
 from markova.types import Floats
 from markova_service.errors import check_limit
+from markova_service.results.comparison import ComparisonTable
 from markova_service.results.tables import ResultTable
 from markova_service.settings import Settings
 
@@ -20,7 +21,7 @@ PIECE_ROWS = 2**16  # other threads get their turn between pieces
 _FORMULA = r"^([\t\r]|[\s\pZ\v\x1c-\x1f\x85]*[=+\-@＝＋－＠])"
 
 
-def write(table: ResultTable, settings: Settings, poll: Callable[[], object] | None = None) -> bytes:
+def write(table: ResultTable | ComparisonTable, settings: Settings, poll: Callable[[], object] | None = None) -> bytes:
     """The table as CSV. `poll` raises if it is no longer wanted."""
     sink = io.BytesIO()
     for piece in table.pieces(PIECE_ROWS, _as_text, _number_cells, poll):

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from markova_service.errors import check_limit
+from markova_service.results.comparison import ComparisonTable
 from markova_service.results.tables import ResultTable
 from markova_service.settings import Settings
 
@@ -16,7 +17,7 @@ MEDIA_TYPE = "application/vnd.apache.parquet"
 GROUP_ROWS = 2**18
 
 
-def write(table: ResultTable, settings: Settings, poll: Callable[[], object] | None = None) -> bytes:
+def write(table: ResultTable | ComparisonTable, settings: Settings, poll: Callable[[], object] | None = None) -> bytes:
     """The table as Parquet. `poll` raises if it is no longer wanted."""
     sink, pieces = (
         io.BytesIO(),

@@ -1,5 +1,5 @@
 """The endpoints. A route takes in a body, calls the pipeline or the store, and gives a response."""
 
-from markova_service.routes import health, jobs, learning, page, planning, policies, reports, stored
+from markova_service.routes import comparing, health, jobs, learning, page, planning, policies, reports, stored
 
-ROUTERS = [module.router for module in (planning, learning, policies, jobs, reports, stored, health, page)]
+ROUTERS = [module.router for module in (planning, comparing, learning, policies, jobs, reports, stored, health, page)]

@@ -16,6 +16,7 @@ from markova_service.jobs import webhooks
 from markova_service.jobs.kinds.kind import JobKind
 from markova_service.pipeline.uploads import Upload
 from markova_service.results import JSON, TABLE_FORMATS, ignored, tables
+from markova_service.results.comparison import ComparisonTable
 from markova_service.schemas.jobs import ENDED, AcceptedJob, Job, JobPage, JobQuery, JobResult
 from markova_service.storage.formats import table_format
 from markova_service.storage.idempotency import SavedResponse, Transaction
@@ -109,7 +110,10 @@ def get_result(request: Request, job: Current, account: Caller) -> Response:
     if media_type == JSON:
         return Response(store.jobs.read(job, "result"), media_type=JSON)
     spec = json.loads(store.jobs.read(job, "request"))
-    if kept := store.jobs.table(job):
+    table: tables.ResultTable | ComparisonTable
+    if job.kind == "compare":
+        table = ComparisonTable.of(store.jobs.read(job, "result"))
+    elif kept := store.jobs.table(job):
         table = tables.ResultTable(*table_format.decode(kept))
     else:
         table = tables.of_stored(store.jobs.read(job, "result"), spec.get("options", {}))

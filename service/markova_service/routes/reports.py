@@ -36,11 +36,14 @@ class ReportQuery(Options):
     response_description="A page that needs nothing else.",
 )
 async def get_report(job_id: str, account: Caller, query: Annotated[ReportQuery, Query()]) -> Response:
-    """Shows the result of a job that learns, solves or evaluates, with plots. Answers 409 while there is none."""
+    """Shows the result of a job other than a batch, with plots. Answers 409 while there is none."""
 
-    def report_data(job_id: str) -> reports.ReportData:
+    def report_data(job_id: str) -> reports.ReportData | reports.ComparisonData:
         if (job := account.store.jobs.get(account.owner, job_id)).kind == "batch":
             detail = "A batch has no report. Post one of its requests to /v1/solve with 'Accept: text/html'."
+            raise ServiceError("unprocessable-entity", detail)
+        if job.kind == "compare" and query.compare:
+            detail = "A comparison's report cannot be drawn with others. Give it their policies instead."
             raise ServiceError("unprocessable-entity", detail)
         return reports.read(account.store.jobs.read(job, REPORT_DATA), job.status)
 

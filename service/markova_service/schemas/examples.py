@@ -74,6 +74,24 @@ SIMULATE_EXAMPLES: dict[str, Any] = {
         "include": ["steps"],
     },
 }
+COMPARE_EXAMPLES: dict[str, Any] = {
+    "A tuned rule, in three scenarios": {
+        "model": _LOST_SALES,
+        "average": True,
+        "policies": {
+            "base stock": {
+                "policy_rule": {"order": "clip(level - stock - transit, 0, 7)"},
+                "tune": {"level": [14, 15, 16, 17, 18]},
+            }
+        },
+        "scenarios": {"penalty": [2, 4, 6]},
+    },
+    "Never repair": {
+        "model": _MACHINE,
+        "discount": 0.95,
+        "policies": {"today": {"policy": {"good": "run", "worn": "run"}}},
+    },
+}
 LEARN_EXAMPLES: dict[str, Any] = {
     "Q-learning": {"model": _MACHINE, "discount": 0.95, "method": "q_learning", "steps": 100_000, "seed": 1},
     "SARSA on the cliff, five times": {

@@ -7,6 +7,7 @@ from pydantic import RootModel
 
 from markova.options import Options
 from markova_service.schemas.batches import BatchResult
+from markova_service.schemas.comparing import CompareResult
 from markova_service.schemas.learning import LearnResult, LogResult
 from markova_service.schemas.pages import Page, PageQuery
 from markova_service.schemas.planning import EvaluateResult, SolveResult
@@ -85,5 +86,5 @@ class JobQuery(PageQuery):
     """Lists only the jobs that have this status."""
 
 
-class JobResult(RootModel[LearnResult | LogResult | SolveResult | EvaluateResult | BatchResult]):
+class JobResult(RootModel[LearnResult | LogResult | SolveResult | EvaluateResult | CompareResult | BatchResult]):
     """The result of the job's kind."""

@@ -27,7 +27,7 @@ class Rule(Options):
     text: str
 
 
-_WRITTEN_AS = {
+WRITTEN_AS = {
     float: Number,
     list[float]: list[Number],
     solution.Rule: Rule,
@@ -41,7 +41,7 @@ _OF_A_SOLVE = (
 
 SolveResult = described(
     solution.Solution,
-    _WRITTEN_AS,
+    WRITTEN_AS,
     "SolveResult",
     method=(SolveMethod, ...),
     tolerance=(float, ...),
@@ -50,7 +50,7 @@ SolveResult = described(
 )
 EvaluateResult = described(
     solution.Solution,
-    _WRITTEN_AS,
+    WRITTEN_AS,
     "EvaluateResult",
     without=_OF_A_SOLVE,
     method=(EvaluateMethod, ...),

@@ -3,9 +3,10 @@
 from collections import Counter
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from copy import copy
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, Self
 
 from markova.declared.declaration import Declaration
 from markova.declared.diagnosis import Witness, formulas_of_step
@@ -62,6 +63,7 @@ class Declared:
         # In a variable or a draw
         self.continuous = every.continuous or not all(draw.detail.is_discrete for draw in draws(roots))
         self._small: Model | None = None
+        self.kept: dict[str, Any] | None = None  # see `keeping`
         self._lister: Lister | None = None
         # Unless they are `enumerable`, the states know nothing of `valid`.
         self.states, self.size = every, Size(None, self.actions.count, None, None, None)
@@ -88,6 +90,17 @@ class Declared:
     def with_constants(self, constants: Mapping[str, Any]) -> "Declared":
         constants = replaced_constants(self.declaration.constants, constants)
         return Declared(self.declaration.model_copy(update={"constants": constants}))
+
+    def keeping(self, like: "Declared | None" = None) -> Self:
+        """A copy for several runs, which keeps its table and its staging unless they depend on the stage."""
+        other = copy(self)
+        other.kept = None if self.uses_stage else {}
+        return other
+
+    @property
+    def is_listed(self) -> bool:
+        """Whether it holds its table."""
+        return self._small is not None
 
     def require_solvable(self) -> None:
         """Refuses a model that is continuous, or past the limits on states and pairs."""
@@ -130,9 +143,11 @@ class Declared:
             raise too_large(
                 "state", f"The model has {self.states.count:,} states and {outcomes}. {subject} takes up to {limits}."
             )
-        return self._small or self._enumerated().listed(
-            stage if self.uses_stage else None, self.size.outcomes or 0, interrupted
-        )
+        given = stage if self.uses_stage else None, self.size.outcomes or 0, interrupted
+        listed = self._small or self._enumerated().listed(*given)
+        if self.kept is not None:
+            self._small = listed
+        return listed
 
     def state_values(self, formula: Any, path: Path = ("final_values",)) -> Floats:
         """A formula of the state, in every state."""

@@ -29,6 +29,7 @@ class PlanOptions(CheckedOptions):
     """What solving and evaluating share."""
 
     is_solving: ClassVar[bool] = False
+    has_measures: ClassVar[bool] = True  # whether the result is to have the model's
 
     discount: float | None = Field(default=None, ge=0, le=1)
     """Below 1, values are expected discounted sums. At 1 with no horizon, they are expected totals. In a

@@ -54,6 +54,11 @@ class Widening(ABC):
     def widened(self, growth: int) -> Any:
         """The model with those bounds moved out by about this many times their size."""
 
+    @property
+    @abstractmethod
+    def extent(self) -> dict[str, int]:
+        """How far its states reach, by sizes of which larger ones cover smaller. Empty if they end naturally."""
+
     def wider(self) -> Iterator[Any]:
         """Each is about twice as wide as the last. Raises `InvalidModel` at one that is too large."""
         return (self.widened(2**times - 1) for times in range(1, 1 + WIDENINGS * bool(self.default_bounds)))
@@ -67,6 +72,10 @@ class Describable(Model, Widening):
     @property
     def default_bounds(self) -> tuple[str, ...]:
         return (self.default_bound.parameter,) if self.default_bound else ()
+
+    @property
+    def extent(self) -> dict[str, int]:
+        return {self.default_bound.parameter: self.n_states - 1} if self.default_bound else {}
 
     def widened(self, growth: int) -> "Describable":
         assert self.default_bound

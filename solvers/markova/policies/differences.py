@@ -43,7 +43,7 @@ class Changes:
 
 def changes(before: ListedPolicy, after: ListedPolicy, limit: int = 1000) -> Changes:
     """Where `after` differs from `before`. States and actions are matched by what they are, not by their order."""
-    old, new = _common_states(before, after)
+    old, new = common_states(before.states, after.states)
     horizon = min(filter(None, (before.horizon, after.horizon)), default=None)
     codes: dict[str, int] = {}
     old_codes, new_codes = (
@@ -69,9 +69,8 @@ def changes(before: ListedPolicy, after: ListedPolicy, limit: int = 1000) -> Cha
     return Changes(len(new), int(differs.any(0).sum()), *counts, list(map(Change, *columns)), horizon)
 
 
-def _common_states(before: ListedPolicy, after: ListedPolicy) -> tuple[Integers, Integers]:
-    """The position in each policy of the states that both have, in the order of the later one's."""
-    old, new = before.states, after.states
+def common_states(old: Any, new: Any) -> tuple[Integers, Integers]:
+    """The position in each list of the states that both have, in the order of the later one's."""
     if isinstance(old, list) and isinstance(new, list):
         position = {str(state): at for at, state in enumerate(old)}
         found = np.array([position.get(str(state), -1) for state in new], np.int64)

@@ -109,7 +109,7 @@ class Lookahead:
                 if not model.size.can_be_listed:
                     raise
             model = model.listed(stage)
-        return QTable.over(model, self._of_pairs(model, stage)[None]).at(states, 0)
+        return QTable.over(model, self.of_pairs(model, stage)[None]).at(states, 0)
 
     def compact(self) -> "Lookahead | QTable":
         """Whichever form is smaller. A declaration or a template takes next to no room, and a table may take much."""
@@ -118,13 +118,14 @@ class Lookahead:
             return self
         if stages * (model.n_pairs - model.n_states) > 2 * (model.n_outcomes + model.n_pairs):
             return self
-        return QTable.over(model, np.array([self._of_pairs(model, stage) for stage in range(stages)]))
+        return QTable.over(model, np.array([self.of_pairs(model, stage) for stage in range(stages)]))
 
     @cached_property
     def _solved(self) -> Model | Declared:
         return _widened(self.model, self.next_values.shape[1])
 
-    def _of_pairs(self, model: Model, stage: int) -> Floats:
+    def of_pairs(self, model: Model, stage: int) -> Floats:
+        """The Q-value of each of a plain model's pairs."""
         model = model.for_discount(self.options.discount_factor)
         padded = model.derived(dynamics_of).padded
         following = padded(np.where(model.terminal, 0.0, self.next_values[stage]))

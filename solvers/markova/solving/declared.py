@@ -77,7 +77,7 @@ class _Run:
         solution = labelled(self, options, self.budget, answer, task)
         if wanted is not None:
             self._add_q_values(solution, answer, wanted)
-        if declared.parsed.measures:
+        if declared.parsed.measures and options.has_measures:
             found = self._measures(answer, self.budget.aside(lambda _: solution.tolerance))
             attach(solution, dict(zip(declared.parsed.measures, found, strict=True)), self.budget)
         return in_columns(solution, Spaces(declared.states, declared.actions))

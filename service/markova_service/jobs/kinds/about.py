@@ -10,7 +10,17 @@ from markova_service.schemas.jobs import JobModel
 
 MOST_SETTINGS, LONGEST_TEXT = 12, 80
 # These have fields of their own, or are by state and say nothing at a glance.
-_LEFT_OUT = ("model", "log", "method", "policy", "behavior_policy", "initial_policy", "initial_values", "final_values")
+_LEFT_OUT = (
+    "model",
+    "log",
+    "method",
+    "policy",
+    "behavior_policy",
+    "initial_policy",
+    "initial_values",
+    "final_values",
+    "policies",
+)
 
 
 def about(request: Any, subject: object, method: str) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from markova_service import json
 from markova_service.jobs.attempt import Attempt
 from markova_service.pipeline.policies import Answer, save
 from markova_service.pipeline.uploads import Upload
-from markova_service.reports import ReportData
+from markova_service.reports import ComparisonData, ReportData
 from markova_service.results.tables import ResultTable
 from markova_service.schemas.models import ModelRequest, StoredModel
 from markova_service.storage.collection import Encoded
@@ -31,7 +31,7 @@ class JobKind:
 def conclude(
     attempt: Attempt,
     answer: Answer,
-    report_data: ReportData,
+    report_data: ReportData | ComparisonData,
     estimated: Encoded | None = None,
     table: ResultTable | None = None,
 ) -> None:

@@ -32,7 +32,7 @@ PLANNING_SHARE = 0.99
 def accept(schema: type[SolveRequest | EvaluateRequest], upload: Upload, account: Account) -> JobSpec:
     parsed = read(upload, schema, account.store.settings.for_jobs())
     task = task_for(parsed, account)
-    _check(task)
+    check(task)
     left_out, attachments, given = {"model", "save_as", *NamesPolicy.model_fields}, {}, vars(task.options)
     if name := given.get("policy_name"):
         _, policy = account.store.policies.load(account.owner, name, given["policy_version"])
@@ -49,7 +49,7 @@ class _UnderWay(Exception):
     pass
 
 
-def _check(task: PlanningTask) -> None:
+def check(task: PlanningTask) -> None:
     """Checks a request against its model, by starting the planner and leaving once its own checks are done."""
     request = task.options
     deadline = time.monotonic() + (ANALYSIS_SECONDS if request.criterion == "total" else 0)

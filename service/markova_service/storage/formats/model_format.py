@@ -6,7 +6,7 @@ from markova import Declared, Model, declare
 from markova.model import Measure, Space, Spaces
 from markova.model.mdp import Formulas, ImpossibleOutcomes
 from markova.simulators import BUILTINS, Environment, Grid
-from markova.simulators.templates import Template
+from markova.simulators.templates.template import parameters_of
 from markova_service.storage.formats import archives
 
 FORMAT = 4
@@ -18,11 +18,11 @@ NOTES = ("warnings", "ignored_columns")
 
 
 def encode(model: Model | Declared) -> bytes:
+    if template := parameters_of(model):
+        figures = template.model_dump(exclude_unset=True)
+        return archives.pack({"format": 1, "template": template.name, "figures": figures}, {})
     if isinstance(model, Declared):
         return archives.pack({"format": 3, "declaration": model.declaration.model_dump(exclude_unset=True)}, {})
-    if isinstance(model, Template):
-        figures = model.parameters.model_dump(exclude_unset=True)
-        return archives.pack({"format": 1, "template": model.parameters.name, "figures": figures}, {})
     header: dict[str, Any] = {
         "format": 1 if model.terminal_values is None else 2,  # the earliest that holds it, for workers not yet upgraded
         **{name: notes for name in NOTES if (notes := getattr(model, name))},

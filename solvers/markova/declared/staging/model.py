@@ -36,6 +36,13 @@ def prefers_listing(declared: Declared) -> bool:
 
 def staged(declared: Declared, stage: int | None = None, interrupted: Callable[[], bool] = lambda: False) -> "Staging":
     """Refuses any fault that listing would, and raises `TooLarge` past a limit or `Unresolved` once `interrupted()`."""
+    kept: dict[str, Staging] = {} if declared.kept is None else declared.kept
+    if "staging" not in kept:
+        kept["staging"] = _staged(declared, stage, interrupted)
+    return kept["staging"]
+
+
+def _staged(declared: Declared, stage: int | None, interrupted: Callable[[], bool]) -> "Staging":
     assert not declared.is_timed
     declared.require_solvable()
     declared.check_stage(stage)

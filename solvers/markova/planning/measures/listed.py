@@ -30,7 +30,7 @@ def start_of(model: Model) -> Floats:
 
 def add_measures(solution: Solution, model: Model, policy: AnyChoices, options: PlanOptions, budget: Budget) -> None:
     """Gives a solution the measures of its policy, and the status that their bounds allow."""
-    if model.measures:
+    if model.measures and options.has_measures:
         attach(solution, value_measures(model, policy, options, budget.aside(lambda _: solution.tolerance)), budget)
 
 

@@ -1,6 +1,7 @@
 """How much of one product to order in each period."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal, Self
 
@@ -69,14 +70,21 @@ class Inventory(TemplateParameters):
     def _loses(self) -> bool:
         return self.unmet_demand == "lost"
 
-    def model(self, added: int = 0) -> InventoryModel | LostSales:
+    def model_within(self, extent: Mapping[str, int]) -> InventoryModel | LostSales:
+        bounds = {"capacity": extent["capacity"]} | ({} if self._loses else {"max_backorders": extent["floor"]})
+        left_out = {name: bound for name, bound in bounds.items() if getattr(self, name) is None}
+        own = {"default_floor": self.max_backorders} if self.max_backorders is not None else {}
+        own |= {"largest_order": self.capacity} if self.capacity is not None else {}
+        return self.model_copy(update=left_out).model(extent={**extent, **own})
+
+    def model(self, added: int = 0, extent: Mapping[str, int] | None = None) -> InventoryModel | LostSales:
         demand = distribution_of(self.demand)
         if demand.most * (self.lead_time + 1) > MOST_UNITS:
             raise refuse("demand", f"Demand over the lead time could pass {MOST_UNITS:,}. Count in larger units.")
         # The position after ordering must cover this period and the lead time. Its cost is known once they are over.
         covered = demand.over(self.lead_time + 1)
         if self._loses and self.lead_time > 1:
-            return self._lost_sales(demand, covered)
+            return self._lost_sales(demand, covered, extent["largest_order"] if extent else None)
         to_come = demand.over(0 if self._loses else self.lead_time)
         floor = 0 if self._loses else -self._deepest(demand)
         lowest = 0 if self._loses else min(floor - demand.most, self.initial_stock) - added
@@ -94,14 +102,20 @@ class Inventory(TemplateParameters):
             holding_cost=self.holding_cost,
             shortage_cost=self.shortage_cost,
         )
+        if extent and not self._loses:  # so that scenarios with other demands have the same states
+            lowest = -max(extent["lowest"], extent["floor"] + extent["demand"])
+            terms = terms._replace(lowest=lowest, default_floor=-extent["default_floor"])
         terms.check_size()
         measures = by_level(demand if self._loses else covered, to_come, demand.mean, terms.levels())
         after_demand = self._stock_cost(to_come, np.arange(terms.floor - demand.most, terms.capacity + 1))
         bound = None if self._loses or self.max_backorders is not None else _Backorders(self, terms.floor - lowest)
         return InventoryModel(self, terms, measures, after_demand, bound)
 
-    def _lost_sales(self, demand: DiscreteDistribution, covered: DiscreteDistribution) -> LostSales:
-        capacity = largest_order = self._highest(demand, covered)
+    def _lost_sales(
+        self, demand: DiscreteDistribution, covered: DiscreteDistribution, largest_order: int | None
+    ) -> LostSales:
+        capacity = self._highest(demand, covered)
+        largest_order = capacity if largest_order is None else min(largest_order, capacity)
         if self.capacity is None and not self.fixed_cost:
             # Morton's bounds: no optimal order passes the newsvendor's level, for one period or for all that it covers.
             risk = self.holding_cost / (self.holding_cost + self.shortage_cost)

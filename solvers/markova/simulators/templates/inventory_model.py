@@ -144,6 +144,12 @@ class InventoryModel(Template, Averaging):
     def default_bounds(self) -> tuple[str, ...]:
         return ("capacity",) * (vars(self.parameters)["capacity"] is None) + super().default_bounds
 
+    @property
+    def extent(self) -> dict[str, int]:
+        terms = self._terms
+        below = {"lowest": terms.lowest, "floor": terms.floor, "default_floor": terms.default_floor}
+        return {"capacity": terms.capacity, "demand": terms.demand.most} | {name: -at for name, at in below.items()}
+
     def widened(self, growth: int) -> Template:
         terms, step = self._terms, growth * max(self._terms.demand.most, 1)
         bounds = {"capacity": terms.capacity + max(growth * terms.capacity, step)}

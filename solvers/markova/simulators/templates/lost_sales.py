@@ -1,6 +1,7 @@
 """An inventory with lost sales and a lead time of 2 or more, whose state must hold every order in transit."""
 
 import math
+from collections.abc import Mapping
 from typing import Any
 
 from markova.declared import Declaration, Declared, TooLarge
@@ -37,7 +38,7 @@ class LostSales(Declared, Averaging, Widening):
     averaged = ("fill_rate",)
 
     def __init__(self, parameters: TemplateParameters, demand: DiscreteDistribution, **constants: float) -> None:
-        self._parameters, self._capacity, self._mean = parameters, int(constants["capacity"]), demand.mean
+        self.parameters, self._capacity, self._mean = parameters, int(constants["capacity"]), demand.mean
         table = {"demands": demand.units.tolist(), "chances": demand.probability.tolist()}
         constants["per_demand"] = 1 / (demand.mean or 1)
         try:
@@ -47,11 +48,18 @@ class LostSales(Declared, Averaging, Widening):
 
     @property
     def default_bounds(self) -> tuple[str, ...]:
-        return ("capacity",) * (vars(self._parameters)["capacity"] is None)
+        return ("capacity",) * (vars(self.parameters)["capacity"] is None)
+
+    @property
+    def extent(self) -> dict[str, int]:
+        return {"capacity": self._capacity, "largest_order": self.actions.count - 1}
+
+    def with_constants(self, constants: Mapping[str, Any]) -> Declared:
+        raise InvalidModel(Fault(("constants",), "A template has no constants. Give it other parameters."))
 
     def widened(self, growth: int) -> Any:
         """By periods of demand, since the states grow with a power of the capacity."""
-        return self._parameters.with_bounds(capacity=self._capacity + growth * (math.ceil(self._mean) + 1))
+        return self.parameters.with_bounds(capacity=self._capacity + growth * (math.ceil(self._mean) + 1))
 
     def require_solvable(self) -> None:
         try:

@@ -1,6 +1,7 @@
 """What the templates share."""
 
 from abc import abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any, Self
 
@@ -37,6 +38,10 @@ class TemplateParameters(Solvable):
             update={name: each for name, each in bounds.items() if getattr(self, name) is None}
         ).model()
 
+    def model_within(self, extent: Mapping[str, int]) -> "Template | Declared":
+        """The model whose bounds, where they were left out, cover the `extent` of its own and of others."""
+        return self.with_bounds(**extent)
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Template(Describable):
@@ -53,6 +58,11 @@ class Template(Describable):
         cls, parameters: TemplateParameters, *outcomes: Outcome, default_bound: Bound | None = None, **options: Any
     ) -> Self:
         return cls(**fields_of(from_outcomes(*outcomes, **options)), parameters=parameters, default_bound=default_bound)
+
+
+def parameters_of(model: object) -> TemplateParameters | None:
+    """Those of a template, whether its model is listed or declared."""
+    return found if isinstance(found := getattr(model, "parameters", None), TemplateParameters) else None
 
 
 def refuse(parameter: str, detail: str) -> InvalidModel:
