@@ -129,7 +129,8 @@ def test_a_job_a_batch_and_a_learner_keep_them_too(api, server):
     assert_fault(explain(api, name, ["worn"]), "not known", pointer="/include")
 
 
-def test_a_function_gives_its_estimates_as_costs(api):
+@pytest.mark.parametrize("approximation", [{"kind": "polynomial", "degree": 1}, {"kind": "network"}])
+def test_a_function_gives_its_estimates_as_costs(api, approximation):
     name = uuid.uuid4().hex
     model = {
         "state": {"x": {"max": 1, "continuous": True}},
@@ -139,7 +140,7 @@ def test_a_function_gives_its_estimates_as_costs(api):
         "cost": "3 if lane == 'paid' else 10 * x",
         "start": {"x": "uniform(0, 1)"},
     }
-    options = {"steps": 20_000, "seed": 0, "approximation": {"kind": "polynomial", "degree": 1}}
+    options = {"steps": 20_000, "seed": 0, "approximation": approximation}
     result_of(api, created(learn(api, model, save_as=name, **options)))
     found = answer(explain(api, name, [{"x": 0.9}]))
     assert (found["actions"], found["q_values"]["action"]) == ([{"lane": "paid"}], {"lane": ["free", "paid"]})

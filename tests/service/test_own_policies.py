@@ -189,6 +189,8 @@ def test_a_rule_is_stored_as_what_it_does(api, name):
 def test_a_rule_over_continuous_states_stays_a_rule(api, name):
     model = DIAL | {"state": {"x": {"max": 9, "continuous": True}}, "terminal": "x >= 3", "allowed": True}
     assert stored(api, name, model=model, policy_rule={"up": "x < top"})["kind"] == "rule"
+    listed = put(api, name, model=model, policy={"state": {"x": [0]}, "action": {"up": [1]}})
+    assert_fault(listed, "x is continuous", pointer="/model/state/x")
     assert actions(api, name, [{"x": 2.5}, {"x": 3.5}]) == [{"up": 1}, None]
     assert answer(api.get(f"/v1/policies/{name}"))["policy_rule"] == {"up": "x < top"}
     assert answer(api.post("/v1/simulate", json={"model": model, "policy_name": name}))["mean_return"] == 3

@@ -52,8 +52,8 @@ class PolicyFunction(Options):
     dimensions: int
     actions: list[LabelOption]
     parameters: list[Any]
-    objective: Literal["reward", "cost"] | None = None
-    """Where its scores are Q-values, whether they are rewards, or costs with the sign changed."""
+    unit: float | None = None
+    """A Q-value is a score times this, which is negative for costs. Null where the scores are only preferences."""
     declaration: dict[str, Any] | None = None
     """The model of a `DeclaredLearnedPolicy`, whose `actions` are positions among its combinations."""
 

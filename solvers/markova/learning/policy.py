@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -47,8 +47,8 @@ class LearnedPolicy:
     dimensions: int  # the numbers in a state
     actions: list[Label]
     parameters: NDArray[Any]  # weights, or the nodes of trees
-    # What its scores estimate, if they are Q-values and not mere preferences. They are always held as rewards.
-    objective: Literal["reward", "cost"] | None = field(default=None, kw_only=True)
+    # A Q-value is a score times this, which is negative for costs. None where the scores are only preferences.
+    unit: float | None = field(default=None, kw_only=True)
 
     horizon = None
 
@@ -60,13 +60,17 @@ class LearnedPolicy:
 
     def explain(self, states: Any) -> Explanation:
         """Each action's estimated value in these states."""
-        if self.objective is None:
+        if self.unit is None:
             raise InvalidInput(Fault(("include",), NOT_KNOWN))
         require_few(len(points := self._read(states)) * len(self.actions))
         is_available, actions = self._available(points)
-        valued = Valued(is_available.sum(1), actions.take(is_available.nonzero()[1]), self.scores(states)[is_available])
+        valued = Valued(
+            is_available.sum(1),
+            actions.take(is_available.nonzero()[1]),
+            abs(self.unit) * self.scores(states)[is_available],
+        )
         asked = np.fromiter(states.tolist() if isinstance(states, np.ndarray) else states, object, len(points))
-        return Explanation.of(asked, valued, self.objective == "cost")
+        return Explanation.of(asked, valued, self.unit < 0)
 
     def _available(self, points: Floats) -> tuple[Flags, Any]:
         """Whether each point has each action, and the actions as a result lists them."""
@@ -190,11 +194,13 @@ def greedy_policy(builder: Builder) -> LearnedPolicy:
     parameters = kind.merged(builder.value_functions() if builder.preferences is None else [builder.preferences])
     problem = config.source.problem
     fields = kind.model_dump(exclude_none=True), config.layout.dimensions, list(problem.actions), parameters
-    objective: Any = None if builder.preferences is not None else "cost" if problem.minimise else "reward"
+    unit = None
+    if builder.preferences is None:  # a network's outputs are in a unit of its own
+        unit = float(getattr(builder.value_functions()[0], "unit", 1)) * (-1 if problem.minimise else 1)
     if isinstance(problem, DeclaredSystem):
         declaration = problem.declared.declaration.model_dump(exclude_defaults=True)
-        return DeclaredLearnedPolicy(*fields, declaration, objective=objective)
-    return LearnedPolicy(*fields, objective=objective)
+        return DeclaredLearnedPolicy(*fields, declaration, unit=unit)
+    return LearnedPolicy(*fields, unit=unit)
 
 
 @part

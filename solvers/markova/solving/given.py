@@ -82,8 +82,9 @@ def _in_declared(declared: Declared, policy: Any, path: Path, stage: int | None)
     declared.check_stage(stage)
     if policy == "uniform":
         return _in_table(declared.listed(stage), policy, path)
+    terminal = declared.terminal  # which refuses states that cannot be listed
     states, actions, parsed = Records(declared.states), Records(declared.actions), declared.parsed
-    given = read_columns(states, declared.actions, declared.terminal, policy, path, path == ("policy",))
+    given = read_columns(states, declared.actions, terminal, policy, path, path == ("policy",))
     pairs, which = np.unique(given.state * actions.count + given.action, return_inverse=True)
     chance = np.bincount(which, given.chance) / np.bincount(given.state, given.chance)[pairs // actions.count]
     state, action = np.divmod(pairs[chance > 0], actions.count)

@@ -51,16 +51,16 @@ def decode(data: bytes) -> tuple[StoredPolicy, int]:
         return RulePolicy(header["declaration"], header["formulas"], header["horizon"]), DECLARATION_BYTES
     fields = header["approximation"], header["dimensions"], header["actions"], arrays["parameters"]
     if "declaration" in header:
-        declared = DeclaredLearnedPolicy(*fields, header["declaration"], objective=header.get("objective"))
+        declared = DeclaredLearnedPolicy(*fields, header["declaration"], unit=header.get("unit"))
         return declared, 2 * size + DECLARATION_BYTES
-    return LearnedPolicy(*fields, objective=header.get("objective")), 2 * size
+    return LearnedPolicy(*fields, unit=header.get("unit")), 2 * size
 
 
 def summary(policy: StoredPolicy) -> dict[str, Any]:
     if isinstance(policy, RulePolicy):
         return {"kind": "rule", "horizon": policy.horizon}
     if isinstance(policy, LearnedPolicy):
-        return {"kind": "function", "dimensions": policy.dimensions, "has_q_values": policy.objective is not None}
+        return {"kind": "function", "dimensions": policy.dimensions, "has_q_values": policy.unit is not None}
     sizes = {"state_count": policy.choice.shape[1], "horizon": policy.horizon}
     return {"kind": "table", **sizes, "randomised": policy.mixtures is not None}
 
