@@ -245,6 +245,11 @@ def test_a_limit_at_the_edge_has_the_least_price(limit, value, price):
     assert (solution.start_value, solution.constraints[0].shadow_price) == pytest.approx((value, price))
 
 
+def test_a_huge_limit_costs_the_others_no_digits():
+    solution = solved(SPENDING, {"horizon": 3}, at_most=[1e30, 1, 3], each_stage=True)
+    assert (solution.status, solution.start_value) == ("converged", pytest.approx(3 + 1.5 + 2.5, abs=1e-12))
+
+
 def test_a_measure_can_be_held_to_one_value():
     limits = [{"measure": "use", side: 1} for side in ("at_most", "at_least")]
     solution = markova.solve(SPENDING, average=True, constraints=limits)

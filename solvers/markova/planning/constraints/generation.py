@@ -88,9 +88,9 @@ class Generation:
         """The size of each limit's usage, which is the same for all the stages of a constraint."""
         limits, sizes = self._problem.limits, np.zeros(len(self._problem.constraints))
         step = np.where(largest, largest, 1)[limits.amount] * abs(limits.factor)
-        # A limit that is far from any usage, as 0 or 1e30 may be, says nothing of its size.
+        # A limit that is far from any usage, as 0 or 1e30 may be, says nothing of the other stages'.
         np.maximum.at(sizes, limits.constraint, np.maximum(usage, abs(limits.most).clip(step / 1e6, step * 1e3)))
-        return sizes[limits.constraint]
+        return np.maximum(sizes[limits.constraint], limits.most)
 
     def _is_violated(self) -> bool:
         self.master.solve(0.0, 1.0, 0.0, self._budget.interrupted)
