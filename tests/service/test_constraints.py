@@ -65,6 +65,13 @@ def test_the_command_prints_each_actions_chance(path, capsys):
     assert "spend is 2, at a shadow price of 0.5." in printed.err
 
 
+def test_a_widened_template_has_a_report(api):
+    model = {"builtin": "inventory", "parameters": {"unmet_demand": "lost", "lead_time": 2, "demand": {"mean": 2}}}
+    request = {"model": model, "average": True, "constraints": [{"measure": "fill_rate", "at_least": 0.99}]}
+    response = api.post("/v1/solve", json=request, headers={"Accept": "text/html"})
+    assert (response.status_code, "fill_rate" in response.text) == (200, True)
+
+
 def test_the_road_network_is_its_linear_programs_optimum(api):
     request = json.loads((ROOT / "openapi/examples/road_network.json").read_text())
     kind, damage, work = (axis.ravel() for axis in np.indices((3, 4, 3)))

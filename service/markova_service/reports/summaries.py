@@ -11,9 +11,9 @@ from markova.learning import Experiment, Resumable
 from markova.learning.logs import LogResult
 from markova.model import Records
 from markova.planning.options import PlanOptions
+from markova.planning.widening import as_solved
 from markova.simulators import System
 from markova.simulators.declared.system import DeclaredSystem
-from markova.simulators.templates import Template
 from markova.types import Floats
 from markova_service.reports import decisions, logs, measures, points, sampling, states, worth
 from markova_service.reports.names import Names, names_of
@@ -40,7 +40,7 @@ def summarise_solution(
         "model": of_model(model, reference),
         "average": options.average or None,
     }
-    name, model = model_name(config["model"], len(solution.values)), _as_solved(model, len(solution.values))
+    name, model = model_name(config["model"], len(solution.values)), as_solved(model, len(solution.values))
     policy = ShownPolicy.of(solution, config, model, names_of(name))
     shown = states.listed(solution, config, policy, model)
     shown.decision = decisions.of_rules(solution.rule_by_stage or [solution.rule], options.horizon) or shown.decision
@@ -109,13 +109,6 @@ def summarise_learning(result: LearnResult, run: Resumable, config: Mapping[str,
         ),
         curves=_learning_curves(result),
     )
-
-
-def _as_solved(model: Model | Declared, n_states: int) -> Model | Declared:
-    """A template may have been widened."""
-    if isinstance(model, Template) and model.default_bound and n_states > model.n_states:
-        return model.default_bound.widened(n_states - model.n_states)
-    return model
 
 
 def _headings(names: Names, criterion: Criterion, has_variables: bool, kind_of_value: str) -> dict[str, Any]:

@@ -29,8 +29,12 @@ def fitted(task: Task, options: Any) -> Task:
     if not isinstance(task, Widening) or not task.default_bounds:
         return task
     given = [*map(vars(options).get, _OPTIONS_BY_STATE), *(vars(options).get("policy_by_stage") or [])[:1]]
-    count = max((_states_in(each) for each in given if isinstance(each, Mapping)), default=0)
-    if count <= (own := _states_of(task)):
+    return as_solved(task, max((_states_in(each) for each in given if isinstance(each, Mapping)), default=0))
+
+
+def as_solved(task: Task, count: int) -> Task:
+    """A template as a solve widened it to this many states. Else it is unchanged."""
+    if not isinstance(task, Widening) or count <= (own := _states_of(task)):
         return task
     times, rest = divmod(count, own)
     if isinstance(task, Describable) and task.default_bound and times.bit_count() == 1 and not rest:

@@ -19,6 +19,7 @@ from markova.planning.operators.dynamics import dynamics_of
 from markova.planning.planner import plan_within
 from markova.planning.presentation import q_values
 from markova.planning.rules import Describable
+from markova.planning.widening import as_solved
 from markova.policies.listed import count_of, ranges
 from markova.policies.results import actions_of, distinct, positions_in
 from markova.solving.declared import plan_declared
@@ -84,7 +85,7 @@ class Lookahead:
             gains = sign * solution.values
             gains = gains if np.ptp(gains) else gains[:1]
         if solution.values_by_stage is not None:
-            final = _final_values(_widened(model, values.shape[1]), options)
+            final = _final_values(as_solved(model, values.shape[1]), options)
             values = np.append(sign * solution.values_by_stage[1:], final[None], 0)
         criterion = options.model_dump(include={"discount", "horizon", "average", "uncertainty"}, exclude_defaults=True)
         return cls(model, SolveOptions.model_validate(criterion), values, gains, solution.error_bound)
@@ -122,7 +123,7 @@ class Lookahead:
 
     @cached_property
     def _solved(self) -> Model | Declared:
-        return _widened(self.model, self.next_values.shape[1])
+        return as_solved(self.model, self.next_values.shape[1])
 
     def of_pairs(self, model: Model, stage: int) -> Floats:
         """The Q-value of each of a plain model's pairs."""
@@ -180,13 +181,6 @@ def require_few(count: int) -> None:
     if count > LIMITS.listed_q_values:
         detail = f"These states have {count:,} Q-values, and up to {LIMITS.listed_q_values:,} can be listed."
         raise InvalidInput(Fault(("states",), f"{detail} Ask about fewer."))
-
-
-def _widened(model: Model | Declared, n_states: int) -> Model | Declared:
-    """A template as wide as it was solved."""
-    if isinstance(model, Describable) and model.default_bound and n_states > model.n_states:
-        return model.default_bound.widened(n_states - model.n_states)
-    return model
 
 
 def _final_values(model: Model | Declared, options: SolveOptions) -> Floats:
