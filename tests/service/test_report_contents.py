@@ -35,6 +35,12 @@ WALK = {
     "cost": "n",
     "start": {"n": 0},
 }
+QUEUE = {
+    "state": {"n": {"max": 3}},
+    "events": {"in": {"rate": "n < 3", "next": {"n": "n + 1"}}, "out": {"rate": "2 * (n > 0)", "next": {"n": "n - 1"}}},
+    "cost_rate": "n",
+}
+REPAIRS = {"transitions": columns(MACHINE) | {"repairs": [0, 0, 0, 1]}, "measures": ["repairs"], "start": "worn"}
 
 
 def test_the_decision_its_worth_the_measures_and_the_warnings_come_first_and_convergence_last():
@@ -71,12 +77,19 @@ def test_a_horizon_gives_every_period_its_own_rule():
 
 def test_a_horizon_says_when_a_tables_action_changes():
     # In the last period a repair has no time to pay for itself.
-    plan = "repair in periods 1 to 2; run in period 3"
+    plan = "repair in periods 1 to 2;\nrun in period 3"
     data = planned(TABLE, horizon=3)
     assert "depends on the period" in data.decision.headline
     assert data.decision.cases == [("good", "run"), ("worn", plan)]
     given = [{"good": "run", "worn": action} for action in ("repair", "repair", "run")]
     assert planned(TABLE, horizon=3, policy_by_stage=given).decision.cases[1] == ("worn", plan)
+
+
+def test_a_long_plan_is_led_by_its_first_period_and_says_so():
+    model = {"state": {"n": {"max": 3}}, "action": {"go": {"max": 9}}, "reward": "go == n + stage"}
+    data = planned(model, horizon=5)
+    assert data.decision.headline.endswith("In period 1 of 5 only:")
+    assert data.decision.cases == [(f"n = {n}", f"go = {n}") for n in range(4)]
 
 
 def test_the_table_has_the_states_that_take_most_time():
@@ -96,6 +109,8 @@ def test_the_table_has_the_states_that_take_most_time():
         ({"transitions": columns(MACHINE) | {"duration": [1, 1, 4, 4]}}, {"average": True}, {"good": 2 / 6}),
         ({"transitions": columns(loops(4))}, {"discount": 0.5}, dict.fromkeys("0123", 1 / 4)),
         (WALK, {"average": True}, {f"n = {n}": 8 / 15 / 2**n for n in range(4)}),
+        (QUEUE, {"average": True}, {f"n = {n}": 8 / 15 / 2**n for n in range(4)}),
+        (builtin("queue", arrival_rate=0.5, capacity=3, may_reject=False), {"average": True}, {"0": 8 / 15}),
         (WALK | {"duration": "2**n"}, {"average": True}, {f"n = {n}": 1 / 4 for n in range(4)}),
     ],
 )
@@ -160,7 +175,7 @@ def test_a_log_has_its_lift_intervals_and_coverage():
 
 
 def names(shown):
-    return list(map(text, re.findall('<span class="job">(.*?)</span></span>', shown.partition("What differs")[0])))
+    return list(map(text, re.findall('<span class="job">(.*?)</span></span>', shown.partition("</section>")[0])))
 
 
 def test_jobs_are_named_by_what_the_caller_changed():
@@ -256,11 +271,39 @@ def test_an_infinite_policy_loss_is_explained_beside_what_the_start_is_worth():
 
 
 def test_measures_have_their_values_and_periods():
-    model = {"transitions": columns(MACHINE) | {"repairs": [0, 0, 0, 1]}, "measures": ["repairs"], "start": "worn"}
-    assert "Measures repairs 0.33333 per period, in the long run" in text(page(planned(model, average=True)))
-    data = planned(model, horizon=4)
+    assert "Measures repairs 0.33333 per period, in the long run" in text(page(planned(REPAIRS, average=True)))
+    data = planned(REPAIRS, horizon=4)
     assert data.by_period[0].values == pytest.approx([1, 0, 0.5, 0])
     assert "repairs by period" in plots(page(data))
+
+
+def test_a_limit_has_its_shadow_price_and_the_policy_its_chances():
+    # Each repair brings 2 good periods. At r repairs a period the gain is 24 r − 3 r + (1 − 3 r) = 1 + 18 r.
+    limits = [{"measure": "repairs", "at_most": 0.2}, {"measure": "repairs", "at_least": 0.1}]
+    data = planned(REPAIRS, average=True, constraints=limits)
+    assert data.decision.cases == [("good", "run"), ("worn", "at random: run (66.67%) or repair (33.33%)")]
+    assert shares(data)["good"] == pytest.approx(0.4, abs=0.02)
+    for part in ("Average reward 4.6 ", "repairs: at most 0.2 0.2 per period", "gain 18 for each", "gain nothing"):
+        assert part in text(page(data))
+
+
+def test_a_limit_on_each_period_is_drawn_with_the_amounts():
+    # A repair in the first of two periods earns 9 in place of 2.
+    limits = [{"measure": "repairs", "at_most": [0.25, 1], "each_stage": True}]
+    data = planned(REPAIRS, horizon=2, constraints=limits)
+    amounts, prices = data.by_period
+    assert (amounts.values, amounts.limits, prices.values) == (
+        pytest.approx([0.25, 0]),
+        [0.25, 1],
+        pytest.approx([7, 0]),
+    )
+    assert data.rows[0].action == "at random: run (75%) or repair (25%) in period 1;\nrun in period 2"
+    assert "limit" in legend(plot(page(data), "repairs by period"))
+
+
+def test_a_policy_that_is_arbitrary_or_unfinished_is_not_recommended():
+    assert "cannot tell which policy is best" in planned(builtin("inventory"), discount=1).decision.headline
+    assert planned(builtin("pricing"), horizon=50, max_iterations=1).decision.note.startswith("This is not final")
 
 
 def test_a_timed_model_is_valued_per_unit_of_time():

@@ -13,12 +13,13 @@ from markova.planning.options import SolveOptions
 from markova_client import Client
 from markova_service.reports import summarise_learning, summarise_solution
 from tests.server import serving
-from tests.service.reading import MARKUP, plots, table
+from tests.service.reading import MARKUP, plots, table, text
 from tests.service.support import (
     ASYNC,
     ENDLESS,
     MACHINE,
     answer,
+    columns,
     created,
     ended,
     learn,
@@ -135,6 +136,13 @@ def test_a_large_result_makes_a_small_page(api, states, options):
     assert table(page)[0][0] == "0"
 
 
+def test_a_simulation_has_its_mean_its_spread_and_its_measures(api):
+    model = {"transitions": columns(MACHINE) | {"repairs": [0, 0, 0, 1]}, "measures": ["repairs"], "start": "worn"}
+    shown = text(solved(api, model, "/v1/simulate", policy={"good": "run", "worn": "repair"}, horizon=2))
+    for part in ("Mean reward 9 per episode, in total over 2 periods", "95% of episodes 9 or less", "repairs 1 per"):
+        assert part in shown
+
+
 def test_a_job_that_ran_out_of_time_says_so():
     with serving(job_workers=1, max_job_seconds=0.2) as server, server.client() as api:
         job = created(learn(api, {"builtin": "forest"}, steps=10**9))
@@ -179,7 +187,7 @@ def test_a_policy_over_variables_is_a_map_of_a_named_slice():
 def test_at_moves_the_slice_and_picks_the_rows(api):
     page = solved(api, LARGER, discount=0, at=[{"mode": MARKUP[0], "x": 1, "y": 2}])
     assert plots(page)[:2] == ["pick by x and y", "Expected reward by x and y"]
-    assert [row[:2] + row[3:] for row in table(page)] == [[f"mode = {MARKUP[0]}, x = 1, y = 2", "pick = y", "2"]]
+    assert [row[:2] + row[3:] for row in table(page)] == [[f"mode = {MARKUP[0]}, x = 1, y = 2", "y", "2"]]
     assert "<script" not in page
     assert f"The slice where mode = {MARKUP[0]}." in html.unescape(page)
 
@@ -198,7 +206,7 @@ def test_a_job_that_learns_a_declared_model_has_a_map(api):
     assert ended(api, job)["status"] == "succeeded"
     page = page_of(api.get(f"/v1/jobs/{job}/report"))
     assert plots(page)[0] == "pick by x and y"
-    assert ["mode = calm, x = 0, y = 2", "pick = y"] in [row[:2] for row in table(page)]
+    assert ["mode = calm, x = 0, y = 2", "y"] in [row[:2] for row in table(page)]
 
 
 def test_a_continuous_declared_model_is_sampled_by_its_variables():

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from markova import Model
 from markova.simulators import simulation
-from markova_service import json
+from markova_service import json, reports
 from markova_service.errors import check_limit, located
 from markova_service.pipeline.policies import with_named_policy
 from markova_service.pipeline.uploads import Upload, read
@@ -13,7 +13,7 @@ from markova_service.schemas.simulation import SimulateRequest
 from markova_service.storage.store import Account
 
 
-def answer(upload: Upload, account: Account, should_stop: Callable[[], bool]) -> bytes:
+def answer(upload: Upload, account: Account, media_type: str, should_stop: Callable[[], bool]) -> bytes:
     settings = account.store.settings
     parsed, learned = with_named_policy(read(upload, SimulateRequest, settings), account, takes_functions=True)
     options, model = parsed.request, parsed.simulator(account.find_model)
@@ -21,5 +21,10 @@ def answer(upload: Upload, account: Account, should_stop: Callable[[], bool]) ->
     check_limit(settings, "max_stage_values", stages * n_states, "The stages times the states")
     options = options.model_copy(update={"max_seconds": options.max_seconds or settings.default_max_seconds})
     with located(parsed.locate):
-        result = json.write(simulation.run(model, options, learned, should_stop), settings, should_stop)
-    return ignored.in_json(result, model.ignored_columns if isinstance(model, Model) else ())
+        result = simulation.run(model, options, learned, should_stop)
+    unread = model.ignored_columns if isinstance(model, Model) else ()
+    if media_type == reports.MEDIA_TYPE:
+        data = reports.summarise_simulation(result, options, model, options.model.reference())
+        data.warnings += ignored.as_sentences(unread)
+        return reports.write([data])
+    return ignored.in_json(json.write(result, settings, should_stop), unread)

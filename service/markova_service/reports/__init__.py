@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from markova_service.reports.report_data import ComparisonData, ReportData
 from markova_service.reports.scenarios import summarise_comparison
+from markova_service.reports.simulations import summarise_simulation
 from markova_service.reports.stored import read
 from markova_service.reports.summaries import summarise_learning, summarise_solution
 
@@ -18,6 +19,7 @@ __all__ = [
     "read",
     "summarise_comparison",
     "summarise_learning",
+    "summarise_simulation",
     "summarise_solution",
     "write",
 ]

@@ -49,9 +49,9 @@ def jobs_of(reports: Sequence[ReportData]) -> list[Job]:
 def title(reports: Sequence[ReportData]) -> str:
     methods = " against ".join(dict.fromkeys(map(_method, reports)))
     models = " and ".join(dict.fromkeys(report.model for report in reports)).replace("_", " ")
-    is_planned = all(report.method == "auto" for report in reports)
+    link = {"auto": "for", "simulation": "of"}.get(reports[-1].method, "on")
     compared = f": {len(reports)} jobs compared" * (len(reports) > len(set(map(_method, reports))))
-    return f"{methods[0].upper()}{methods[1:]} {'for' if is_planned else 'on'} {models}{compared}"
+    return f"{methods[0].upper()}{methods[1:]} {link} {models}{compared}"
 
 
 def differing(reports: Sequence[ReportData]) -> list[str]:

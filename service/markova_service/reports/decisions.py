@@ -7,13 +7,15 @@ from typing import Any
 import numpy as np
 
 from markova.model import Records
+from markova.types import Floats, Integers
 from markova_service.reports.policy import ShownPolicy
-from markova_service.reports.report_data import Decision, Row
+from markova_service.reports.report_data import Decision
 from markova_service.reports.sampling import spread
 from markova_service.reports.wording import counted, number, percent, periods
 
 MOST_CASES, USUAL_CASES, MOST_RULES = 8, 5, 60
-MOST_BANDED_STATES = 2000
+MOST_BANDED_STATES, MOST_LINES = 2000, 14
+EVERY_STATE = "In every state"
 BY_PERIOD = "The action depends on the period: no single rule holds throughout."
 AT_RANDOM = "Where the action is at random, draw it afresh each time."
 
@@ -51,25 +53,41 @@ def of_first_period(rule: str, horizon: int) -> Decision:
     return Decision(headline=f"In period 1 of {horizon:,} only: {rule}", note=note)
 
 
-def of_policy(policy: ShownPolicy, rows: Sequence[Row]) -> Decision | None:
-    """The whole policy if it is short, and else its actions in the first of the table's rows."""
-    acting = [row for row in rows if row.action is not None]
+def of_policy(policy: ShownPolicy, usual: Integers, shares: Floats | None) -> Decision | None:
+    """The whole policy if it is short, and else its actions in the most `usual` states, or only in the first period."""
+    decision = _of_states(policy, usual, shares)
+    if decision and policy.changes_by_stage:
+        decision.headline = BY_PERIOD
+        is_long = sum(1 + action.count("\n") for _, action in decision.cases) > MOST_LINES
+        if is_long and (first := _of_states(policy.in_first_stage(), usual, shares)):
+            headline = f"The action depends on the period. In period 1 of {len(policy.table.row):,} only:"
+            note = f"{first.note} The table below has the later periods.".strip()
+            return Decision(headline=headline, cases=first.cases, note=note)
+    elif decision and decision.cases[0][0] == EVERY_STATE:
+        return Decision(headline=f"The same in every state: {decision.cases[0][1]}.")
+    return decision
+
+
+def _of_states(policy: ShownPolicy, usual: Integers, shares: Floats | None) -> Decision | None:
+    acting = [each for each in zip(usual.tolist(), policy.written_actions(usual), strict=True) if each[1]]
     if not acting:
         return None
-    varies, notes = policy.changes_by_stage, [AT_RANDOM] * policy.is_random
+    notes = [AT_RANDOM] * policy.is_random
     if cases := _all_cases(policy):
-        if len(cases) == 1 and not varies:
-            return Decision(headline=f"The same in every state: {cases[0][1]}.")
-        return Decision(headline=BY_PERIOD if varies else "What to do in each state", cases=cases, note=" ".join(notes))
+        return Decision(headline="What to do in each state", cases=cases, note=" ".join(notes))
     # The few states in which a constrained policy draws are easily missed.
-    shown = acting[:USUAL_CASES] + [row for row in acting[USUAL_CASES:] if "at random" in str(row.action)][:3]
-    share, count = sum(row.share or 0 for row in shown), counted(len(policy.terminal), "state")
+    shown = acting[:USUAL_CASES] + [each for each in acting[USUAL_CASES:] if "at random" in str(each[1])][:3]
+    rows = np.array([row for row, _ in shown])
+    share = 0 if shares is None else shares[rows].sum()
     taking = f", and take {percent(share)} of the time" * bool(share)
-    return Decision(
-        headline=BY_PERIOD if varies else "The action depends on the state.",
-        cases=[(_with_name(policy, row.state), _with_action_name(policy, str(row.action))) for row in shown],
-        note=" ".join([f"These are {len(shown)} of {count}{taking}. More are in the table below.", *notes]),
+    notes.insert(
+        0, f"These are {len(rows)} of {counted(len(policy.terminal), 'state')}{taking}. More are listed below."
     )
+    cases = [
+        (_with_name(policy, state), _with_action_name(policy, str(action)))
+        for state, (_, action) in zip(policy.written_states(rows), shown, strict=True)
+    ]
+    return Decision(headline="The action depends on the state.", cases=cases, note=" ".join(notes))
 
 
 def _all_cases(policy: ShownPolicy) -> list[tuple[str, str]] | None:
@@ -81,7 +99,7 @@ def _all_cases(policy: ShownPolicy) -> list[tuple[str, str]] | None:
         _with_action_name(policy, action) if action else "no action known" for action in policy.written_actions(rows)
     ]
     if len(set(actions)) == 1:
-        return [("In every state", actions[0])]
+        return [(EVERY_STATE, actions[0])]
     if len(set(actions)) > MOST_CASES:
         return None
     if (scale := _scale(policy)) is None:

@@ -11,7 +11,7 @@ from markova.model.variables import Variable
 from markova.types import Floats, Integers
 from markova_service.reports import sampling
 from markova_service.reports.names import Names
-from markova_service.reports.policy import ShownPolicy, cell_text, written
+from markova_service.reports.policy import ShownPolicy, cell_text, written, written_action
 from markova_service.reports.report_data import Axis, Picture, Row
 from markova_service.reports.sampling import MOST_POINTS, MOST_SIDE, PLANE_SIDE, Sample, spread
 from markova_service.reports.wording import as_number, number, short
@@ -117,6 +117,6 @@ def _pictures(plane: _Plane, views: list[View]) -> Iterator[Picture]:
 def _rows(states: Sequence[Any], values: Floats, actions: Records | None) -> list[Row]:
     chosen = [None] * len(states) if actions is None else actions.objects()
     return [
-        Row(state=written(state, 5), action=written(action) if action else None, value=value)
+        Row(state=written(state, 5), action=written_action(action) if action else None, value=value)
         for state, action, value in zip(states, chosen, values.tolist(), strict=True)
     ]

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from markova import Solution
+from markova.planning.constraint_options import Constraint
 from markova.planning.measures.averaged import Averaging
-from markova.planning.solution import MeasureValue
 from markova_service.reports.report_data import ByPeriod, Figure
 from markova_service.reports.sampling import MOST_POINTS, period_axis, spread
 from markova_service.reports.wording import number, short
@@ -18,43 +18,49 @@ _SHARES = ("fill_rate", "turned_away")  # of the templates
 
 
 def figures(solution: Solution, criterion: Criterion, model: object) -> list[Figure]:
-    return [
-        Figure(
-            name=_written(name),
-            value=shown(name, _without_noise(measure, solution.tolerance), model),
-            unit=_unit(name, criterion, model),
-            note=error_note(measure.error_bound) * (not measure.error_bound <= solution.tolerance),
-        )
-        for name, measure in (solution.measures or {}).items()
-    ]
+    listed = []
+    for name, measure in (solution.measures or {}).items():
+        is_exact = measure.error_bound <= solution.tolerance
+        # What lies within its bound of 0 would show as noise.
+        value = 0.0 if is_exact and abs(measure.value) <= measure.error_bound else measure.value
+        listed.append(figure(name, value, criterion.unit, error_note(measure.error_bound) * (not is_exact), model))
+    return listed
 
 
-def limits(solution: Solution, constraints: Sequence[Any], criterion: Criterion, model: object) -> list[Figure]:
+def figure(name: str, value: float, unit: str, note: str, model: object) -> Figure:
+    return Figure(name=_written(name), value=shown(name, value, model), unit=_unit(name, unit, model), note=note)
+
+
+def shown(name: str, value: float, model: object) -> float | str:
+    return f"{number(100 * value, 4)}%" if isinstance(model, Averaging) and name in _SHARES else value
+
+
+def limits(solution: Solution, constraints: Sequence[Constraint], criterion: Criterion, model: object) -> list[Figure]:
     """A limit on each stage shows the period that comes nearest to it, and the one in which it costs most."""
     listed, gain = [], "save" if criterion.has_costs else "gain"
     for asked, met in zip(constraints, solution.constraints or (), strict=False):
         values, prices = np.atleast_1d(met.value), np.atleast_1d(met.shadow_price)
-        limit = np.broadcast_to(asked.limit, values.shape)
+        limit = np.broadcast_to(np.array(asked.limit, float), values.shape)
         nearest, dearest = int(abs(limit - values).argmin()), int(prices.argmax())
         nearest = dearest if prices[dearest] > 0 else nearest
         name = f"{_written(asked.measure)}: {asked.side.replace('_', ' ')} {number(float(limit[nearest]))}"
-        unit, note = _unit(asked.measure, criterion, model), "Loosening this limit would gain nothing."
+        unit, note = _unit(asked.measure, criterion.unit, model), "Loosening this limit would gain nothing."
         if asked.each_stage:
             unit = f"in period {nearest + 1:,}, where the limit {'costs most' if prices[dearest] > 0 else 'is nearest'}"
         if prices[dearest] > 0:
-            note = f"Loosening it would {gain} {number(float(prices[dearest]), 4)} for each unit, at first."
+            note = f"Loosening it would {gain} {number(float(prices[dearest]), 4)} for each unit, over a small change."
         listed.append(Figure(name=name, value=float(values[nearest]), unit=unit, note=note))
     return listed
 
 
-def by_period(solution: Solution, constraints: Sequence[Any]) -> list[ByPeriod]:
+def by_period(solution: Solution, constraints: Sequence[Constraint]) -> list[ByPeriod]:
     """With a horizon. What is limited in each stage comes first."""
 
     def series(title: str, note: str, values: Any, limit: Any = None) -> ByPeriod:
         stages = spread(len(values), MOST_POINTS)
         limits = [] if limit is None else np.broadcast_to(limit, len(values))[stages].tolist()
-        some = np.asarray(values)[stages].tolist()
-        return ByPeriod(title=title, note=note, periods=period_axis(stages), values=some, limits=limits)
+        shown = np.asarray(values)[stages].tolist()
+        return ByPeriod(title=title, note=note, periods=period_axis(stages), values=shown, limits=limits)
 
     listed, limited, expected = [], set(), "What is expected in each period, undiscounted."
     for asked, met in zip(constraints, solution.constraints or (), strict=False):
@@ -69,16 +75,8 @@ def by_period(solution: Solution, constraints: Sequence[Any]) -> list[ByPeriod]:
     return listed[:MOST_PLOTS]
 
 
-def _unit(name: str, criterion: Criterion, model: object) -> str:
-    return "on average" if isinstance(model, Averaging) and name in model.averaged else criterion.unit
-
-
-def _without_noise(measure: MeasureValue, tolerance: float) -> float:
-    return 0.0 if abs(measure.value) <= measure.error_bound <= tolerance else measure.value
-
-
-def shown(name: str, value: float, model: object) -> float | str:
-    return f"{number(100 * value, 4)}%" if isinstance(model, Averaging) and name in _SHARES else value
+def _unit(name: str, usual: str, model: object) -> str:
+    return "on average" if isinstance(model, Averaging) and name in model.averaged else usual
 
 
 def _written(name: str) -> str:

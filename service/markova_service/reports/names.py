@@ -1,8 +1,9 @@
-"""What the states and actions of the built-in models are called."""
+"""What a model is called, and the states and actions of the built-in ones."""
 
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
-from markova_service.reports.wording import short
+from markova_service.reports.wording import counted, short
 
 _PUSHES, _THROTTLE = ("push left", "push right"), ("push left", "coast", "push right")
 _LAKE, _CLIFF = ("left", "down", "right", "up"), ("up", "right", "down", "left")
@@ -15,7 +16,7 @@ class Names(NamedTuple):
 
     def of_action(self, label: object) -> str:
         """The label stays beside its name, since the API knows only that."""
-        text = short(label)
+        text = short(label) or '""'
         return f"{self.actions[int(text)]} ({text})" if self.actions else text
 
 
@@ -41,3 +42,10 @@ _NAMES = {
 
 def names_of(model: str) -> Names:
     return _NAMES.get(model, Names())
+
+
+def model_name(described: Mapping[str, Any], state_count: int | None) -> str:
+    named = described.get("builtin") or described.get("gymnasium")
+    if named or state_count is None:
+        return named or "a declared model"
+    return f"a model of {counted(state_count, 'state')}"

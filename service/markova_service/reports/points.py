@@ -14,7 +14,7 @@ from markova.simulators.declared.system import DeclaredSystem
 from markova.types import Floats, Integers
 from markova_service.reports import maps, ranges, sampling
 from markova_service.reports.names import Names
-from markova_service.reports.policy import written
+from markova_service.reports.policy import written, written_action
 from markova_service.reports.report_data import Decision, Row
 from markova_service.reports.states import SIMULATED, ShownStates
 from markova_service.reports.wording import number, short
@@ -33,16 +33,17 @@ def shown(system: System, run: Experiment, policy: LearnedPolicy | None, names: 
         found.decision = Decision(headline="The action depends on the state, as the map below shows.")
     if steps is None:
         return found
-    stage, points, action = steps
-    _, first, counts = np.unique(points, axis=0, return_index=True, return_counts=True)
+    stage, points, action, share = steps
+    _, first, same = np.unique(points, axis=0, return_index=True, return_inverse=True)
+    usual = np.bincount(same.ravel(), share)
     recurs = isinstance(system, DeclaredSystem) and not system.declared.states.continuous
-    order = np.argsort(-counts, kind="stable")[:ROWS]
+    order = np.argsort(-usual, kind="stable")[:ROWS]
     rows = first[order] if recurs else sampling.spread(len(points), ROWS)
-    shares = (counts[order] / len(points)).tolist() if recurs else [None] * len(rows)
+    shares = usual[order].tolist() if recurs else [None] * len(rows)
     if isinstance(system, DeclaredSystem):
         states = [written(each, 5) for each in system.declared.states.objects(points[rows].T)]
-        actions = [written(each) or None for each in Records(system.declared.actions, action[rows]).objects()]
-        found.warnings = ranges.of_points(system.declared, stage, points.T, action)
+        actions = [written_action(each) or None for each in Records(system.declared.actions, action[rows]).objects()]
+        found.warnings = ranges.of_points(system.declared, stage, points.T, action, share)
     else:
         states = [short(", ".join(number(part, 3) for part in point)) for point in points[rows].tolist()]
         actions = [names.of_action(label) for label in action[rows].tolist()]
@@ -52,8 +53,8 @@ def shown(system: System, run: Experiment, policy: LearnedPolicy | None, names: 
     return found
 
 
-def _simulated(system: System, policy: Any) -> tuple[Integers, Floats, Any] | None:
-    """The stage, the point and the action of each step."""
+def _simulated(system: System, policy: Any) -> tuple[Integers, Floats, Any, Floats] | None:
+    """The stage, the point, the action and the share of the time of each step."""
     length = min(EPISODE_STEPS, system.time_limit or EPISODE_STEPS)
     count = EPISODES if system.compiled else 2
     try:
@@ -62,9 +63,11 @@ def _simulated(system: System, policy: Any) -> tuple[Integers, Floats, Any] | No
         return None
     if steps is None or not len(steps.time):
         return None
+    time = np.ones(len(steps.time)) if steps.duration is None else steps.duration.clip(max=1e100)
     if isinstance(system, DeclaredSystem):
-        return steps.time, system.declared.states.read_columns(steps.state, ()).T, steps.action.positions
-    return steps.time, steps.state, steps.action
+        points = system.declared.states.read_columns(steps.state, ()).T
+        return steps.time, points, steps.action.positions, time / time.sum()
+    return steps.time, steps.state, steps.action, time / time.sum()
 
 
 def _of_declared(system: DeclaredSystem, run: Experiment, policy: Any) -> ShownStates:

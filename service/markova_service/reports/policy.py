@@ -1,7 +1,7 @@
 """The policy that a report is about, whether it was found or given, as one table and in words."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import repeat
 from typing import Any
 
@@ -74,6 +74,9 @@ class ShownPolicy:
         chosen = self.likeliest(stage, rows)
         return list(np.where(chosen < 0, np.array(None), self.actions[chosen]).tolist())
 
+    def in_first_stage(self) -> "ShownPolicy":
+        return replace(self, table=self.table._replace(row=self.table.row[:1]))
+
     def written_states(self, rows: Integers) -> list[str]:
         if isinstance(self.states, Records):
             return list(map(written, self.states.take(rows).objects()))
@@ -103,7 +106,7 @@ class ShownPolicy:
         entries = [entry for each in mixtures.values() for entry in each[:MOST_MIXED]]
         used = np.unique(np.append(codes[codes >= 0], self.table.actions[entries]))
         if isinstance(self.actions, Space):
-            labels = list(map(written, Records(self.actions, used).objects()))
+            labels = list(map(written_action, Records(self.actions, used).objects()))
         else:
             labels = list(map(self.names.of_action, self.actions[used].tolist()))
         texts = dict(zip(used.tolist(), labels, strict=True)) | {NO_ACTION: "", UNIFORM: "any action, at random"}
@@ -120,6 +123,13 @@ def written(item: dict[str, Any] | None, digits: int = 12) -> str:
     return short(", ".join(f"{name} = {cell_text(cell, digits)}" for name, cell in (item or {}).items() if cell != []))
 
 
+def written_action(item: dict[str, Any] | None) -> str:
+    """An action that is one word, such as "repair", needs no variable's name."""
+    cells = list((item or {}).values())
+    is_word = len(cells) == 1 and isinstance(cells[0], str) and cells[0][:1].isalpha()
+    return short(cells[0]) if is_word else written(item)
+
+
 def cell_text(cell: Any, digits: int = 12) -> str:
     if isinstance(cell, list):
         return f"[{', '.join(cell_text(each, digits) for each in cell)}]"
@@ -129,8 +139,10 @@ def cell_text(cell: Any, digits: int = 12) -> str:
 def _plan(actions: list[str], firsts: list[int], horizon: int) -> str:
     stops = [*firsts[1:], horizon]
     shown = zip(actions[:MOST_CHANGES], firsts, stops, strict=False)
-    text = "; ".join(f"{action or 'no action'} in {periods(first, stop - 1)}" for action, first, stop in shown)
-    return text if len(actions) <= MOST_CHANGES else f"{text}; … {code(repr((actions, firsts)).encode())}"
+    text = ";\n".join(f"{action or 'no action'} in {periods(first, stop - 1)}" for action, first, stop in shown)
+    return (
+        text if len(actions) <= MOST_CHANGES else f"{text};\nand more changes {code(repr((actions, firsts)).encode())}"
+    )
 
 
 def _actions(model: Model | Declared, found: Any) -> Labels | Space:

@@ -29,10 +29,10 @@ def of_listed(policy: ShownPolicy, visits: Visits, model: Mapping[str, Any], is_
     return _warnings(_ends(policy, visits, model, is_chosen), visits.share)
 
 
-def of_points(model: Declared, stage: Integers, points: Floats, action: Integers) -> list[str]:
+def of_points(model: Declared, stage: Integers, points: Floats, action: Integers, share: Floats) -> list[str]:
     """Of simulated steps in states that are too many to list, with a column of `points` for each."""
     ends = chain(_of_space(model.states, points, np.arange(len(stage)), stage), _of_positions(model.actions, action))
-    return _warnings(ends, np.full(len(stage), 1 / len(stage)))
+    return _warnings(ends, share)
 
 
 def _warnings(ends: Ends, shares: Floats) -> list[str]:

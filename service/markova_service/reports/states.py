@@ -47,19 +47,17 @@ def listed(
     shares, source = _shares(result, steps, logged)
     most = int(np.clip(MOST_KEPT_ACTIONS // len(policy.table.codes), 20, MOST_KEPT_ROWS))
     usual = _usual(shares, len(values), most)
-    rows = _rows(result, policy, usual, shares, logged)
-    shown = ShownStates(rows=rows, state_count=len(values), decision=decisions.of_policy(policy, rows))
+    shown = ShownStates(state_count=len(values), decision=decisions.of_policy(policy, usual[:MOST_SHOWN_ROWS], shares))
     if at := config.get("at"):
         wanted = rows_at(policy.states, at)
         usual = wanted[sampling.spread(len(wanted), min(most, MOST_SHOWN_ROWS))]
-        shown.rows = _rows(result, policy, usual, shares, logged)
         shown.rows_note = f"{len(usual):,} of {counted(len(values), 'state')}, from those that the option at lists."
     else:
         # Where the states do not all fit, those that the process never reaches only get in the way.
         visited = 0 if shares is None or len(values) <= MOST_SHOWN_ROWS else int(np.count_nonzero(shares[usual]))
         shown.shown_rows = min(visited or len(usual), MOST_SHOWN_ROWS)
         shown.rows_note = _rows_note(usual[: shown.shown_rows], shares, len(values))
-    shown.rows_note = f"{shown.rows_note} {source}".strip()
+    shown.rows, shown.rows_note = _rows(result, policy, usual, shares, logged), f"{shown.rows_note} {source}".strip()
     shown.pictures = _pictures(result, config, policy, model, int(usual[0]))
     if shown.decision and not horizon and any(picture.cells for picture in shown.pictures) and not policy.is_random:
         shown.decision = Decision(headline="Follow the arrows in the map below.")

@@ -16,12 +16,12 @@ from markova.simulators import System
 from markova.simulators.declared.system import DeclaredSystem
 from markova.types import Floats
 from markova_service.reports import decisions, logs, measures, points, sampling, states, worth
-from markova_service.reports.names import Names, names_of
+from markova_service.reports.names import Names, model_name, names_of
 from markova_service.reports.policy import ShownPolicy
-from markova_service.reports.report_data import Curve, ReportData
+from markova_service.reports.report_data import Curve, Decision, ReportData
 from markova_service.reports.settings import of_model, settings
 from markova_service.reports.states import ShownStates
-from markova_service.reports.wording import bound, counted
+from markova_service.reports.wording import bound
 from markova_service.reports.worth import Criterion
 
 Reference = Mapping[str, Any] | None  # the short way to name a model, if it has one
@@ -30,6 +30,10 @@ NOT_CONVERGED = {
     "budget_reached": "The run reached its limit of time or iterations",
     "precision_limit": "The run reached the limit of the computer's precision",
 }
+ENDLESS = (
+    "Where a total is infinite, many policies tie, and the one shown may be a poor one. Give a discount below 1, a "
+    "horizon, or average: true."
+)
 
 
 def summarise_solution(
@@ -46,6 +50,12 @@ def summarise_solution(
     shown.decision = decisions.of_rules(solution.rule_by_stage or [solution.rule], options.horizon) or shown.decision
     if reason := NOT_CONVERGED.get(solution.status):
         shown.warnings.insert(0, f"{reason}, and did not converge. The policy and its figures may not be final.")
+        if shown.decision and options.is_solving:
+            shown.decision.note = "This is not final: the run stopped before it had finished."
+    if options.is_solving and (endless := np.isinf(solution.values)).any():
+        shown.warnings.append(ENDLESS)
+        if (endless | model.terminal).all():
+            shown.decision = Decision(headline="The total has no limit, so it cannot tell which policy is best.")
     shown.warnings += solution.warnings or []
     criterion = Criterion(model.minimise, options.discount, options.horizon, options.average, model.is_timed)
     constraints = config.get("constraints") or []
@@ -169,10 +179,3 @@ def _by_iteration(iterations: Sequence[int], column: Sequence[float] | Floats) -
 
 def _present(figures: Mapping[str, Any]) -> dict[str, Any]:
     return {name: np.asarray(figure).item() for name, figure in figures.items() if figure is not None}
-
-
-def model_name(reference: Reference, state_count: int | None) -> str:
-    named = reference and (reference.get("builtin") or reference.get("gymnasium"))
-    if named or state_count is None:
-        return named or "a declared model"
-    return f"a model of {counted(state_count, 'state')}"

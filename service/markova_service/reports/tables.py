@@ -1,5 +1,6 @@
 """The tables of a page, as text."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import takewhile
@@ -45,7 +46,8 @@ def of_states(report: ReportData) -> Table:
         Column("Share of time", is_figure=True): [_share(row) for row in rows],
         value: [number(row.value, 6) for row in rows],
         Column("95% interval", is_figure=True): [
-            " to ".join(number(end, 4) for end in row.interval) if row.interval else None for row in rows
+            " to ".join(number(end, 4) for end in row.interval) if row.interval and not math.isnan(row.value) else None
+            for row in rows
         ],
         Column("Steps in the log", is_figure=True): [
             None if row.logged_steps is None else number(row.logged_steps) for row in rows
@@ -74,10 +76,13 @@ def of_changes(jobs: Sequence[Job]) -> Table | None:
 
     lines = [each for each in map(line, states) if each.marked]
     changed = [kept[0][each.cells[0]] for each in lines]
+    action = jobs[0].report.action_name.lower()
     is_whole = all(len(job.report.rows) == job.report.state_count for job in jobs)
     among = f"the {counted(len(states), 'state')}{' that were compared' * (not is_whole or len(states) < len(kept[0]))}"
     lead = (
-        f"The action differs in {len(changed):,} of {among}." if changed else f"The action is the same in all {among}."
+        f"The {action} differs in {len(changed):,} of {among}."
+        if changed
+        else f"The {action} is the same in all {among}."
     )
     if changed and changed[0].share is not None:
         lead += (

@@ -77,6 +77,7 @@ def of_learner(result: LearnResult, criterion: Criterion) -> list[Figure]:
     exact, tested, runs, figures = result.exact, result.performance, result.runs, []
     if exact and not np.isnan(exact.start_value):
         note = f"From the start, worked out exactly{' for the first run' * bool(runs)}."
+        note += " It has no limit, since the policy can go on for ever." * bool(np.isinf(exact.start_value))
         figures.append(Figure(name=criterion.name, value=exact.start_value, unit=criterion.unit, note=note))
     if exact and not np.isnan(exact.optimal_start_value):
         figures.append(Figure(name="Best possible", value=exact.optimal_start_value, unit="under the optimal policy"))

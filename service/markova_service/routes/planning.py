@@ -124,10 +124,11 @@ def _saving(account: Account, answers: list[Answer], join: Callable[[list[bytes]
 
 @router.post(
     "/v1/simulate",
-    responses={200: openapi.response("The returns of the episodes, summarised.", SimulateResult)},
+    responses={200: openapi.response("The returns of the episodes, summarised.", SimulateResult, reports.MEDIA_TYPE)},
     openapi_extra=openapi.upload(SimulateRequest, SIMULATE_EXAMPLES),
 )
 async def simulate(request: Request, account: Caller) -> Response:
     """Runs a policy on a model many times, and gives the mean and the spread of its returns."""
-    upload = await receive(request)
-    return Response(await running.in_lane(request, partial(simulation.answer, upload, account)), media_type=JSON)
+    upload, media_type = await receive(request), headers.accepted(request, reports.MEDIA_TYPE)
+    answer = await running.in_lane(request, partial(simulation.answer, upload, account, media_type))
+    return Response(answer, 200, reports.HEADERS if media_type == reports.MEDIA_TYPE else None, media_type)

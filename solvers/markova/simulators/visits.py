@@ -69,7 +69,6 @@ def visits(model: Model | Declared, policy: ActionTable, horizon: int | None = N
 
     The seed is fixed. Raises `InvalidInput` if a formula fails.
     """
-    model = model.listed() if isinstance(model, Declared) and model.is_timed else model
     starts = _starts(model)
     if isinstance(model, Model):
         numbers = model.actions if model.spaces else np.arange(len(model.actions))
@@ -81,7 +80,8 @@ def visits(model: Model | Declared, policy: ActionTable, horizon: int | None = N
     system = DeclaredSystem.of(model)
     dynamics: Any = system.dynamics()
     point, allowed = np.zeros(model.states.width), np.zeros(model.actions.count, np.int64)
-    walker = DeclaredWalker(dynamics, point, allowed, starts, model.states.coordinates(starts))
+    timing = dynamics.model.results[1 + len(model.parsed.measures) :][: len(model.parsed.timing)]
+    walker = DeclaredWalker(dynamics, point, allowed, timing, starts, model.states.coordinates(starts))
     with system.explaining():
         return _visits(walker, policy, min(STEPS, MOST_WORK // (system.step_work + 1)), horizon)
 
@@ -163,6 +163,7 @@ class DeclaredWalker(NamedTuple):
     dynamics: DeclaredDynamics
     point: Floats
     allowed: Integers
+    timing: Floats  # of the latest step: nothing, its duration, or its exit rate and more
     starts: Integers
     start_points: Floats
 
@@ -180,4 +181,5 @@ class DeclaredWalker(NamedTuple):
             count = checked(stepping.allowed_actions(dynamics.model, self.point, dynamics.stage[0], self.allowed))
             taken = self.allowed[random.below(count)]
         _, ended, _ = dynamics.transition(self.point, taken, self.point, random)
-        return taken, 1.0, ENDED if ended else position_at(dynamics.numbers, self.point)
+        time = self.timing[0] if len(self.timing) == 1 else 1 / self.timing[0] if len(self.timing) else 1.0
+        return taken, time, ENDED if ended else position_at(dynamics.numbers, self.point)
