@@ -19,7 +19,7 @@ from markova.types import Floats, Integers, Labels
 from markova_service.reports.names import Names
 from markova_service.reports.wording import code, number, periods, short
 
-MOST_CHANGES = 6  # of a state's action over a horizon, that are written out
+MOST_CHANGES = 12  # of a state's action over a horizon, that are written out
 MOST_MIXED = 4  # actions that are written out in a state that draws among them
 
 

@@ -35,6 +35,12 @@ class Table:
     lead: str = ""  # above it
     note: str = ""  # below it
 
+    @property
+    def is_wide(self) -> bool:
+        """Whether its columns would not fit side by side on a phone."""
+        longest = max((len(cell) for line in self.lines for cell in line.cells), default=0)
+        return len(self.columns) > (2 if longest > 40 else 4)
+
 
 def of_states(report: ReportData) -> Table:
     rows = report.rows[: report.shown_rows]
