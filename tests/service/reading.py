@@ -61,7 +61,7 @@ def ticks(markup, axis):
 def table(markup, name="states"):
     """The cells of each row of the first such table, without its headings."""
     listed = markup.partition(f"listing {name}")[2].partition("</table>")[0].rpartition("</thead>")[2]
-    return [list(map(text, re.findall("<t[hd][ >].*?</t[hd]>", row))) for row in listed.split("<tr")[1:]]
+    return [list(map(text, re.findall("<t[hd][ >].*?</t[hd]>", row, re.S))) for row in listed.split("<tr")[1:]]
 
 
 def shares(data):

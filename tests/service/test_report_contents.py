@@ -126,6 +126,26 @@ def test_a_template_that_was_widened_is_simulated_as_it_was_solved():
     assert max(int(row.state) for row in data.rows if row.share) > 40
 
 
+@pytest.mark.parametrize(
+    ("parameters", "options", "limit"),
+    [
+        ({}, {"discount": 0.9}, {"measure": "fill_rate", "at_least": 0.99}),
+        (
+            {"demand": [0, 1, 2], "unmet_demand": "lost", "lead_time": 2},
+            {"average": True},
+            {"measure": "held", "at_least": 6},
+        ),
+    ],
+)
+def test_a_template_that_was_widened_for_a_limit_is_simulated_as_it_was_solved(parameters, options, limit):
+    data = planned(builtin("inventory", **parameters), constraints=[limit], **options)
+    template = markova.builtin("inventory", **parameters)
+    policy = markova.solve(template, constraints=[limit], **options).policy_probabilities
+    exact = markova.evaluate(template, policy, include=["occupancy"], **options).occupancy
+    assert data.state_count == len(exact) > len(markova.solve(template, **options).values)
+    assert data.rows[0].share == pytest.approx(exact.max(), abs=0.02)
+
+
 def test_a_range_that_was_cut_short_is_pointed_out():
     (warning,) = planned(WALK, average=True).warnings
     assert re.match("n is 3, the top of its range, [67]% of the time", warning)  # 1/15
@@ -299,6 +319,8 @@ def test_a_limit_on_each_period_is_drawn_with_the_amounts():
     )
     assert data.rows[0].action == "at random: run (75%) or repair (25%) in period 1;\nrun in period 2"
     assert "limit" in legend(plot(page(data), "repairs by period"))
+    (unmet,) = planned(REPAIRS, horizon=2, constraints=limits, max_iterations=1).groups["Limits"]
+    assert (unmet.value, unmet.note) == (1, "This limit is not met.")
 
 
 def test_a_policy_that_is_arbitrary_or_unfinished_is_not_recommended():

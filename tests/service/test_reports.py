@@ -12,7 +12,6 @@ from markova.learning import Experiment, LearnOptions
 from markova.planning.options import SolveOptions
 from markova_client import Client
 from markova_service.reports import summarise_learning, summarise_solution
-from tests.server import serving
 from tests.service.reading import MARKUP, plots, table, text
 from tests.service.support import (
     ASYNC,
@@ -141,15 +140,6 @@ def test_a_simulation_has_its_mean_its_spread_and_its_measures(api):
     shown = text(solved(api, model, "/v1/simulate", policy={"good": "run", "worn": "repair"}, horizon=2))
     for part in ("Mean reward 9 per episode, in total over 2 periods", "95% of episodes 9 or less", "repairs 1 per"):
         assert part in shown
-
-
-def test_a_job_that_ran_out_of_time_says_so():
-    with serving(job_workers=1, max_job_seconds=0.2) as server, server.client() as api:
-        job = created(learn(api, {"builtin": "forest"}, steps=10**9))
-        assert ended(api, job)["error"]["type"] == "/problems/out-of-time"
-        page = page_of(api.get(f"/v1/jobs/{job}/report"))
-    assert "ran out of time" in page
-    assert "cancelled" not in page
 
 
 def test_what_has_no_report_is_refused(api):

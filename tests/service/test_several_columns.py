@@ -83,6 +83,9 @@ def test_a_log_is_answered_in_columns(api, method):
     assert answer(acted)["actions"] == [{"gate": "open", "pumps": 2}]
     followed = result_of(api, created(api.post("/v1/learn", json=request | {"policy_name": name})))
     assert followed["values"] == pytest.approx(VALUES)
+    job = created(api.post("/v1/learn", json=request | {"method": "td"}))
+    result_of(api, job)
+    assert "level = 2, season = dry" in api.get(f"/v1/jobs/{job}/report").text
 
 
 def test_a_log_may_leave_out_its_next_states(api):

@@ -141,6 +141,8 @@ def test_a_job_out_of_time_fails_and_keeps_what_it_learned(ann):
     assert result_of(ann, job, "failed")["policy"] == ["run", "repair"]
     assert "MARKOVA_MAX_JOB_SECONDS" in ended(ann, job)["error"]["detail"]
     problem(ann.get("/v1/policies/late"), 404)
+    report = ann.get(f"/v1/jobs/{job}/report").text
+    assert ("ran out of time" in report, "cancelled" in report) == (True, False)
 
 
 def test_sizes_that_a_few_figures_ask_for_are_bounded(ann):

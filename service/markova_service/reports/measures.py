@@ -32,24 +32,29 @@ def figure(name: str, value: float, unit: str, note: str, model: object) -> Figu
 
 
 def shown(name: str, value: float, model: object) -> float | str:
-    return f"{number(100 * value, 4)}%" if isinstance(model, Averaging) and name in _SHARES else value
+    return f"{number(100 * value, 4)}%" if _is_share(name, model) else value
 
 
 def limits(solution: Solution, constraints: Sequence[Constraint], criterion: Criterion, model: object) -> list[Figure]:
-    """A limit on each stage shows the period that comes nearest to it, and the one in which it costs most."""
-    listed, gain = [], "save" if criterion.has_costs else "gain"
+    """A limit on each stage shows the period in which it costs most, or else that in which it is tightest."""
+    listed = []
     for asked, met in zip(constraints, solution.constraints or (), strict=False):
         values, prices = np.atleast_1d(met.value), np.atleast_1d(met.shadow_price)
         limit = np.broadcast_to(np.array(asked.limit, float), values.shape)
-        nearest, dearest = int(abs(limit - values).argmin()), int(prices.argmax())
-        nearest = dearest if prices[dearest] > 0 else nearest
-        name = f"{_written(asked.measure)}: {asked.side.replace('_', ' ')} {number(float(limit[nearest]))}"
-        unit, note = _unit(asked.measure, criterion.unit, model), "Loosening this limit would gain nothing."
+        room = limit - values if asked.at_most is not None else values - limit
+        is_priced = solution.status == "converged" and prices.max() > 0
+        at = int(prices.argmax() if is_priced else room.argmin())
+        note = "Loosening this limit would gain nothing." * (solution.status == "converged")
+        if room[at] < -solution.tolerance:
+            note = "This limit is not met."
+        elif is_priced:
+            per, size = ("percentage point", 0.01) if _is_share(asked.measure, model) else ("unit", 1)
+            gain = f"{'save' if criterion.has_costs else 'gain'} {number(size * float(prices[at]), 4)}"
+            note = f"Loosening it would {gain} for each {per}, over a small change."
+        listed.append(each := figure(asked.measure, float(values[at]), criterion.unit, note, model))
+        each.name += f": {asked.side.replace('_', ' ')} {number(shown(asked.measure, float(limit[at]), model))}"
         if asked.each_stage:
-            unit = f"in period {nearest + 1:,}, where the limit {'costs most' if prices[dearest] > 0 else 'is nearest'}"
-        if prices[dearest] > 0:
-            note = f"Loosening it would {gain} {number(float(prices[dearest]), 4)} for each unit, over a small change."
-        listed.append(Figure(name=name, value=float(values[nearest]), unit=unit, note=note))
+            each.unit = f"in period {at + 1:,}, where the limit {'costs most' if is_priced else 'is tightest'}"
     return listed
 
 
@@ -73,6 +78,10 @@ def by_period(solution: Solution, constraints: Sequence[Constraint]) -> list[ByP
         if measure.by_stage is not None and len(measure.by_stage) > 1 and name not in limited:
             listed.append(series(f"{_written(name)} by period", expected, measure.by_stage))
     return listed[:MOST_PLOTS]
+
+
+def _is_share(name: str, model: object) -> bool:
+    return isinstance(model, Averaging) and name in _SHARES
 
 
 def _unit(name: str, usual: str, model: object) -> str:

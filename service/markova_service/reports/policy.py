@@ -9,7 +9,9 @@ import numpy as np
 
 from markova import Model, Solution
 from markova.declared import Declared
-from markova.model import Records, Space
+from markova.learning.logs import LogResult
+from markova.learning.logs.mappings import by_json_text
+from markova.model import Records, Space, Spaces
 from markova.model.labels import find
 from markova.planning.solution import PolicyProbabilities
 from markova.policies.listed import runs
@@ -34,16 +36,21 @@ class ShownPolicy:
     @classmethod
     def of(cls, result: Any, config: Mapping[str, Any], model: Model | Declared, names: Names) -> "ShownPolicy":
         """The result's own policy, or else the one that the options give. It may have no action at all."""
-        states, fields = result.states, vars(result)
+        states: Any = result.states
+        fields = vars(result)
         given = config.get("policy_by_stage") or [config.get("policy")] * bool(config.get("policy"))
         found = fields.get("policy_by_stage") if fields.get("policy_by_stage") is not None else result.policy
-        actions = _actions(model, found)
+        actions = _actions(result, model)
         if isinstance(actions, Space) and not actions.width:  # a chain has one action, which needs no words
             table = ActionTable(np.zeros(1, np.int64), np.where(model.terminal, NO_ACTION, 0)[None])
         elif drawn := fields.get("policy_probabilities"):
             table = _drawn(drawn, states, actions, (config.get("horizon") or 1, len(result.values)))
         elif given and (found is None or isinstance(result, Solution)):
-            table = _given(given, states, actions, model.terminal)
+            labels = states, actions
+            if isinstance(result, LogResult) and isinstance(model, Model) and isinstance(actions, Space):
+                spaces, labels = Spaces(states.space, actions), (model.states, model.actions)
+                given = [each if each == "uniform" else by_json_text(spaces, each) for each in given]
+            table = _given(given, *labels, model.terminal)
         elif found is not None:
             table = _found(found, actions)
         else:
@@ -145,9 +152,14 @@ def _plan(actions: list[str], firsts: list[int], horizon: int) -> str:
     )
 
 
-def _actions(model: Model | Declared, found: Any) -> Labels | Space:
-    if isinstance(first := found[0] if isinstance(found, list) else found, Records):
-        return first.space
+def _actions(result: Any, model: Model | Declared) -> Labels | Space:
+    # A log's model knows nothing of its variables.
+    if (
+        isinstance(result, LogResult)
+        and result.coverage
+        and isinstance(tried := result.coverage.counts.action, Records)
+    ):
+        return tried.space
     return model.spaces.actions if isinstance(model, Model) and model.spaces else model.actions
 
 

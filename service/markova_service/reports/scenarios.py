@@ -9,9 +9,10 @@ from markova import Declared, Model
 from markova.comparing import CompareOptions
 from markova.comparing.options import BASELINE, OPTIMAL, SHARED
 from markova_service.reports import measures
+from markova_service.reports.names import model_name
 from markova_service.reports.report_data import Axis, ByScenario, ComparisonData, Decision
 from markova_service.reports.settings import of_model, settings
-from markova_service.reports.summaries import NOT_CONVERGED, model_name
+from markova_service.reports.summaries import NOT_CONVERGED
 from markova_service.reports.wording import counted, number, percent, short
 from markova_service.reports.worth import Criterion
 

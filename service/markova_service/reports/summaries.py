@@ -46,7 +46,11 @@ def summarise_solution(
     }
     name, model = model_name(config["model"], len(solution.values)), as_solved(model, len(solution.values))
     policy = ShownPolicy.of(solution, config, model, names_of(name))
-    shown = states.listed(solution, config, policy, model)
+    # A template can be widened at either end, so the number of its states does not always tell which they are.
+    is_same = isinstance(solution.states, Records) or (
+        isinstance(model, Model) and model.states[0] == solution.states[0]
+    )
+    shown = states.listed(solution, config, policy, model if is_same else None)
     shown.decision = decisions.of_rules(solution.rule_by_stage or [solution.rule], options.horizon) or shown.decision
     if reason := NOT_CONVERGED.get(solution.status):
         shown.warnings.insert(0, f"{reason}, and did not converge. The policy and its figures may not be final.")

@@ -59,7 +59,9 @@ def as_number(label: object) -> float | None:
     """The number that a label such as "12.5" stands for."""
     if isinstance(label, int | float):
         return label
-    return float(str(label).replace("−", "-")) if _NUMBER.fullmatch(str(label)) else None
+    text = str(label)
+    is_code = text[:1] == "0" and text[1:2].isdigit()
+    return float(text.replace("−", "-")) if _NUMBER.fullmatch(text) and not is_code else None
 
 
 def number(value: float | str, digits: int = 5) -> str:

@@ -37,7 +37,7 @@ def logged_probabilities(log: Log, policy: Policy) -> tuple[Floats, Floats]:
     if policy == "uniform":
         return policy_probabilities(model, policy), np.zeros(model.n_states)
     if log.spaces:
-        policy = _by_label(log.spaces, policy)
+        policy = by_json_text(log.spaces, policy)
     known = {str(state): choice for state, choice in policy.items() if choice is not None and choice != {}}
     states, actions = (list(map(str, labels)) for labels in (model.states[model.state], model.actions[model.action]))
     named = [(state, str(action)) for state, choice in known.items() for action in _actions(choice)]
@@ -52,7 +52,7 @@ def logged_probabilities(log: Log, policy: Policy) -> tuple[Floats, Floats]:
     return logged, lacking[find(wider.states, model.states.tolist())]
 
 
-def _by_label(spaces: Spaces, policy: Mapping[Any, Any]) -> dict[str, Any]:
+def by_json_text(spaces: Spaces, policy: Mapping[Any, Any]) -> dict[str, Any]:
     """A policy that is given as columns, as a map by JSON text. It may hold values that the log's spaces lack."""
     if not is_columns(policy):
         detail = 'This log\'s states have variables. Give "uniform", or the columns state and action.'
