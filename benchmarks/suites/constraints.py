@@ -62,12 +62,12 @@ def built(family: families.Model, amounts: list[np.ndarray]) -> tuple[markova.Mo
 
 
 def binding_limits(model: markova.Model, problem: Constrained, discount: float) -> list[dict[str, Any]]:
-    """What the best policy has once each measure costs about as much as the reward varies, so that all can be met."""
+    """Midway between the best policy and the best at a price for each measure, so that the limits can be met."""
     spread = np.ptp(problem.reward) / 5
     price = sum(spread / np.ptp(each) * each for each in problem.measures.values())
-    found = markova.solve(replace(model, mean_reward=model.mean_reward - price), discount=discount).measures
-    free = markova.solve(model, discount=discount).measures
-    return [{"measure": name, "at_most": 0.9 * found[name].value + 0.1 * free[name].value} for name in problem.measures]
+    priced = (replace(model, mean_reward=model.mean_reward - share * price) for share in (0, 0.5))
+    found = [markova.solve(each, discount=discount).measures for each in priced]
+    return [{"measure": name, "at_most": np.mean([each[name].value for each in found])} for name in problem.measures]
 
 
 def run() -> None:

@@ -238,7 +238,7 @@ SPENDING = table(("s", "save", "s", 1, 0), ("s", "splurge", "s", 3, 4))
 TOTAL, AVERAGE, ENDS = {"discount": 1}, {"average": True}, {"terminal_states": ["end"], "start": "s"}
 
 
-@pytest.mark.parametrize(("limit", "value", "price"), [(0, 2, 0.5), (2, 3, 0.5), (9, 6, 0), (-1e-12, 2, 0.5)])
+@pytest.mark.parametrize(("limit", "value", "price"), [(0, 2, 0.5), (2, 3, 0.5), (9, 6, 0), (-5e-7, 2, 0.5)])
 def test_a_limit_at_the_edge_has_the_least_price(limit, value, price):
     solution = solved(SPENDING, {"discount": 0.5}, at_most=limit)
     assert solution.status == "converged"

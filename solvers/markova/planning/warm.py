@@ -39,9 +39,9 @@ def warm_up() -> None:
     loop = {"state": [0, 0, 1, 1], "action": [0, 1, 0, 1], "next_state": [1, 2, 0, 1], "reward": [0, -1, 0, -1]}
     plan(from_table(loop | {"steps": [1] * 4}, terminal_states=[2], measures=["steps"]), SolveOptions(discount=1))
 
-    spending = from_table(ring | {"reward": action * 1.0, "spend": action**2.0}, measures=["spend"])
-    plan(spending, SolveOptions(discount=0.99, constraints=[{"measure": "spend", "at_most": 1000}]))
-    plan(spending, SolveOptions(horizon=2, constraints=[{"measure": "spend", "at_most": 10, "each_stage": True}]))
+    spending = from_table(loop | {"spend": [1, 0, 1, 0]}, measures=["spend"], terminal_states=[2])
+    plan(spending, SolveOptions(discount=0.99, constraints=[{"measure": "spend", "at_most": 1}]))
+    plan(spending, SolveOptions(horizon=2, constraints=[{"measure": "spend", "at_most": 0.1, "each_stage": True}]))
 
     # Only harder models come to these.
     dynamics = dynamics_of(from_sparse([sparse.eye_array(1)], rewards=[[0]]))

@@ -20,8 +20,9 @@ from markova.types import EPSILON, Floats, Integers
 PENALTIES, LAST_PENALTY = (1e1, 1e4), 1e8
 # A policy is priced to within this share of the gap between the bounds.
 ACCURACY = 0.01
-# A limit that is missed by less than this share of its scale counts as met, if the tolerance allows.
-HAIR = 1e-9
+# A limit that is missed by less than this share of its scale counts as met, if the tolerance allows: it may have been
+# copied from a result. The least miss is sought to the second share.
+NEAR, HAIR = 1e-7, 1e-9
 # With many limits the master's prices swing wildly, so they are kept near the best so far (Wentges, 1997).
 SMOOTHING_FROM, SMOOTHING = 4, 0.8
 
@@ -102,8 +103,8 @@ class Generation:
     def _tolerates(self, proof: Dual) -> bool:
         """Whether the violations are small enough to pass, unless it is proved that they cannot be avoided."""
         master, missed = self.master, self.master.violations * self.master.scale
-        is_within = all(missed <= [self._budget.tolerance(abs(each)) / 2 for each in master.most])
-        if is_within and master.violations.max() <= HAIR:
+        is_within = all(missed <= [0.9 * self._budget.tolerance(abs(each)) for each in master.most])
+        if is_within and master.violations.max() <= NEAR:
             return True
         if proof.bound(master.most) < 0:
             raise infeasible(self._problem, missed, is_nearest=self._is_nearest(proof))

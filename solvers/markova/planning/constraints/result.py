@@ -103,7 +103,7 @@ def _valued(problem: Problem, policy: Choices, search: Generation, budget: Budge
     else:
         answer = optimum(problem, under_policy(model, policy), np.zeros(n), aside)
     # An error in a measure counts in the bound at its price.
-    aside = budget.aside(lambda _: tolerance / max(8 * float(search.dual.prices @ abs(limits.factor)), 2))
+    aside = budget.aside(lambda _: tolerance / max(8 * float(search.dual.prices @ abs(limits.factor)), 16))
     measures = value_measures(model, choices if options.horizon else policy, options, aside)
     limited = [measures[problem.constraints[at].measure] for at in limits.constraint]
     values = [
