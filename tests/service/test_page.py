@@ -145,7 +145,23 @@ def test_a_model_in_json_is_edited_and_simulated(page):
     request = json.loads(page.input_value("#text"))
     write(page, request | {"discount": 1, "horizon": 7, "policy_rule": {"action": "'run'"}}, "Simulate")
     page.click("#run")
-    page.get_by_text("7 ± 0").wait_for()
+    assert report(page).locator(".worth b").first.inner_text() == "7"
+
+
+def test_a_comparison_runs_in_all_three_ways(page, tmp_path):
+    write(
+        page,
+        {
+            "model": MODEL | {"start": "good"},
+            "discount": 0.5,
+            "policies": {AWKWARD: {"policy_rule": {"action": "'run'"}}},
+        },
+        "Compare",
+    )
+    page.click("#run")
+    assert "<img src=x>" in report(page).inner_text()
+    for result in run_both(page, tmp_path):
+        assert [row["start_value"] for row in result["rows"]] == pytest.approx([18, (12 + 2 / 4) / 0.75])
 
 
 def test_jobs_are_told_apart_followed_cancelled_and_overlaid(page, keyed):

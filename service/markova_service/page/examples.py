@@ -17,6 +17,7 @@ _OF_THE_REFERENCE = {
     "evaluate": examples.EVALUATE_EXAMPLES,
     "simulate": examples.SIMULATE_EXAMPLES,
     "learn": examples.LEARN_EXAMPLES | examples.LOG_LEARN_EXAMPLES,
+    "compare": examples.COMPARE_EXAMPLES,
 }
 
 

@@ -2,7 +2,7 @@
 
 import { cancel, get, hasEnded } from "./api.js";
 import { button, byId, capitalised, element } from "./dom.js";
-import { occupy, showReport } from "./result.js";
+import { occupy, showProblem, showReport } from "./result.js";
 
 const PAGE = 20;
 const MOST_LISTED = 1000;
@@ -74,7 +74,7 @@ class Row {
 
   async act() {
     if (hasEnded(this.job)) return open([this.job]);
-    await cancel(this.job).catch((problem) => occupy(() => Promise.reject(problem)));
+    await cancel(this.job).catch(showProblem);
     refresh();
   }
 }

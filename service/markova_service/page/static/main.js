@@ -6,7 +6,7 @@ import { clearFaults, setText, showFaults } from "./editor.js";
 import { refresh } from "./jobs.js";
 import { outline } from "./json.js";
 import { FILE_TYPES, OPERATIONS, asCurl, asProgram, callOf, suffixOf } from "./request.js";
-import { clear, follow, occupy, showSimulation, wait } from "./result.js";
+import { clear, follow, occupy, showPage, wait } from "./result.js";
 
 const MOST_EDITED_BYTES = 2 ** 21;
 const FIRST_EXAMPLE = "Move cars";
@@ -78,17 +78,21 @@ function run() {
     async (signal) => {
       const { path, type, body } = callOf(sent);
       const isJob = sent.operation !== "simulate";
-      const headers = { "Content-Type": type, ...(isJob && { Prefer: "respond-async" }) };
+      const headers = { "Content-Type": type, ...(isJob ? { Prefer: "respond-async" } : { Accept: "text/html" }) };
       file = sent.file;
       if (isJob) wait("Checking the request…", null);
       else wait("Simulating…");
       const response = await call(path, { method: "POST", headers, body, signal });
       isAccepted = true;
-      if (!isJob) return showSimulation(await response.text());
+      if (!isJob) return showPage(await response.text(), "simulation.html", signal);
       refresh();
       await follow(await response.json(), signal).finally(refresh);
     },
-    (problem) => !isAccepted && showFaults(problem, file),
+    (problem) => {
+      // A job may meet a fault of the model as it runs. Its place is only known in the text that was sent.
+      const hasPlace = !isAccepted || (!file && problem.errors.some(({ pointer }) => pointer));
+      return hasPlace && draft().text === sent.text && showFaults(problem, file);
+    },
   );
 }
 

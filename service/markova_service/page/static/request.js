@@ -71,9 +71,9 @@ export function asCurl(draft) {
   if (draft.operation !== "learn") return post("");
   const job = `${quoted(root.slice(0, -1))}"$JOB"`;
   return [
-    `start() {\n${post(" -o /dev/stderr -w '%header{location}'")}\n}`,
-    "JOB=$(start)",
-    `${curl} ${job} -H 'Prefer: wait=3600' -o /dev/null`,
+    `start() {\n${post(" --fail-with-body -o /dev/stderr -w '%header{location}'")}\n}`,
+    "JOB=$(start) &&",
+    `${curl} ${job} -H 'Prefer: wait=3600' -o /dev/null &&`,
     `${curl} ${job}/result`,
   ].join("\n");
 }
@@ -88,6 +88,6 @@ export function asProgram({ operation, text, file }) {
     "",
     `with Client(${JSON.stringify(root)}) as client:${key.get() ? "  # which reads MARKOVA_API_KEY" : ""}`,
     `    result = client.${method}(${file ? `${JSON.stringify(file.name)}, ` : ""}**request)`,
-    `print(${["simulate", "compare"].includes(operation) ? "result" : "result.document"})`,
+    `print(${operation === "simulate" ? "result" : "result.document"})`,
   ].join("\n");
 }
