@@ -83,7 +83,7 @@ def test_an_example_runs_by_keyboard_at_a_phones_width(page):
         assert page.locator(f"{stop}:focus").count() == 1
     page.keyboard.press("Enter")
     assert "26.24" in report(page).inner_text()
-    page.wait_for_selector("#result-title:focus")
+    assert page.wait_for_selector("#result-title:focus").bounding_box()["y"] < 100
     assert report(page).evaluate("main => getComputedStyle(main.querySelector('.card')).borderRadius") != "0px"
     assert page.evaluate("document.documentElement.scrollWidth") == 360
     assert page.locator("iframe").bounding_box()["height"] > report(page).bounding_box()["height"]

@@ -85,7 +85,9 @@ export async function showPage(html, fileName, signal, ...actions) {
   // The service has escaped the report's text. The frame's sandbox and its policy each forbid scripts as well.
   const page = frame.contentDocument.documentElement;
   page.innerHTML = html;
-  new ResizeObserver(() => (frame.style.height = `${Math.ceil(page.getBoundingClientRect().height) + 1}px`)).observe(page);
+  const fit = () => (frame.style.height = `${Math.ceil(page.getBoundingClientRect().height) + 1}px`);
+  fit();
+  new ResizeObserver(fit).observe(page);
 }
 
 function save(blob, name) {
