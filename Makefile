@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
+# Many tests wait for a server, so there is one process more than there are cores on a small machine.
+PARALLEL ?= --numprocesses 3 --dist loadfile
 
 .PHONY: run test quick-test postgresql-test deployment-test lowest-test lint bench openapi image-test lock
 
@@ -8,7 +10,7 @@ run: $(INSTALLED)
 	$(BIN)/markova serve
 
 test: lint
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q $(PARALLEL)
 
 # The library's quickest tests, which start no server: under 30 s once the kernels are compiled
 quick-test: $(INSTALLED)
@@ -17,7 +19,7 @@ quick-test: $(INSTALLED)
 
 # The service's tests again, on a PostgreSQL that they start
 postgresql-test: $(INSTALLED)
-	$(BIN)/pytest -q --postgresql tests/service
+	$(BIN)/pytest -q $(PARALLEL) --postgresql tests/service
 
 # The manifest's containers on PostgreSQL, a full disk, a read-only root, and installing with pip
 deployment-test: $(INSTALLED)
