@@ -17,7 +17,7 @@ from benchmarks.programs import Constrained
 from markova.model import Measure
 
 # HiGHS is stopped once it has taken this many times as long as Markova, or after this many seconds.
-CUTOFF, MOST_SECONDS = 30, 15
+CUTOFF, MOST_SECONDS = 30, 10
 SIZES = (2000, 20_000)
 
 
