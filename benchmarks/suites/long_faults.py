@@ -30,6 +30,16 @@ JOBS = {
         2,
     ),
     "Runs": ("/v1/learn", LAKE | {"steps": 25_000_000, "runs": 5, "save_as": "lake"}, 2),
+    "A comparison": (
+        "/v1/compare",
+        {
+            "model": SHOP,
+            "discount": 0.99,
+            "policies": {"base stock": {"policy_rule": {"order": "clip(20 - stock, 0, 40)"}}},
+            "scenarios": {"penalty": [2, 4, 6, 8, 10, 12]},
+        },
+        2,
+    ),
     "A constrained solve": (
         "/v1/solve",
         {"model": SHOP, "discount": 0.999, "constraints": [{"measure": "orders", "at_most": 10}], "save_as": "shop"},

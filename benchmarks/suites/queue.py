@@ -6,7 +6,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from multiprocessing.synchronize import Semaphore
+from multiprocessing.synchronize import Barrier, Semaphore
 from unittest.mock import patch
 
 from sqlalchemy import func, select
@@ -26,33 +26,32 @@ from tests.postgres import postgres
 
 WORKERS, ITEM_SECONDS = 50, 0.1
 # Of the one job that splits, and of the separate jobs, which have one item each
-ITEMS, JOBS = 200 * WORKERS, 10 * WORKERS
+ITEMS, JOBS = 100 * WORKERS, 10 * WORKERS
+# What is done by then counts.
+MOST_SECONDS = 20
 
 
 def run() -> None:
-    headers = ("One job: seconds", "Workers kept busy", f"{JOBS} jobs: seconds", "Jobs a second")
-    table(f"{WORKERS} workers on items that wait for {ITEM_SECONDS} s, {ITEMS:,} in one job", "Database", *headers)
+    headers = (f"Workers kept busy by a job of {ITEMS:,} items", f"Jobs a second, of {JOBS} with one item each")
+    table(f"{WORKERS} workers on items that wait for {ITEM_SECONDS} s", "Database", *headers)
     with postgres() as database:
         for name, new_database in (("SQLite", dict), ("PostgreSQL", database.new_database)):
             with tempfile.TemporaryDirectory() as folder, workers(Settings(data_dir=folder, **new_database())) as store:
-                split, separate = drain(store, 1, ITEMS), drain(store, JOBS, 1)
-            row(name, split, ITEMS * ITEM_SECONDS / split, separate, JOBS / separate)
+                row(name, ITEM_SECONDS * items_a_second(store, 1, ITEMS), items_a_second(store, JOBS, 1))
 
 
-def drain(store: Store, count: int, items: int) -> float:
+def items_a_second(store: Store, count: int, items: int) -> float:
     with store.database.writing() as connection:
-        for _ in range(count):
-            store.jobs.add(connection, "default", "wait", JobSpec({"items": items}, None))
-    began = time.perf_counter()
-    while count_jobs(store, "queued", "running"):
+        added = [store.jobs.add(connection, "default", "wait", JobSpec({"items": items}, None)) for _ in range(count)]
+    began, done = time.perf_counter(), 0.0
+    while (seconds := time.perf_counter() - began) < MOST_SECONDS and done < count:
         time.sleep(0.05)
-    assert not count_jobs(store, "failed")
-    return time.perf_counter() - began
-
-
-def count_jobs(store: Store, *statuses: str) -> int:
-    with store.database.reading() as connection:
-        return connection.scalar(select(func.count()).where(jobs.c.status.in_(statuses)))
+        with store.database.reading() as connection:
+            done = connection.scalar(select(func.sum(jobs.c.progress)))
+    first = store.jobs.get("default", added[0].id)
+    assert not first.error, first.error
+    store.jobs.delete("default", first.id)  # so that the job that splits is out of the others' way
+    return done * items / seconds
 
 
 @contextmanager
@@ -60,8 +59,8 @@ def workers(settings: Settings) -> Iterator[Store]:
     (store := Store(settings)).jobs.queue()
     forking = multiprocessing.get_context("forkserver")
     forking.set_forkserver_preload([__name__, "dbos", "alembic.command", "psycopg"])
-    ready = forking.Semaphore(0)
-    processes = [forking.Process(target=work, args=(settings, ready)) for _ in range(WORKERS)]
+    loaded, ready = forking.Barrier(WORKERS), forking.Semaphore(0)
+    processes = [forking.Process(target=work, args=(settings, loaded, ready)) for _ in range(WORKERS)]
     try:
         for process in processes:
             process.start()
@@ -74,10 +73,11 @@ def workers(settings: Settings) -> Iterator[Store]:
             process.join()
 
 
-def work(settings: Settings, ready: Semaphore) -> None:
+def work(settings: Settings, loaded: Barrier, ready: Semaphore) -> None:
     gc.freeze()  # or each worker's collections would copy the memory that they share
     KINDS["wait"] = JobKind("wait", None, wait)
-    with patch.object(warming, "load_kernels"):
+    # In place of loading kernels they wait for each other, or the first would slow the others by polling.
+    with patch.object(warming, "load_kernels", lambda _: loaded.wait()):
         Worker(settings).work(on_ready=ready.release)
 
 

@@ -119,6 +119,7 @@ def test_every_kind_of_job_calls_its_webhook_and_the_secret_is_kept(hooked, ann,
             lambda **hook: client.start_learning_from_log(steps, discount=0.5, **hook),
             lambda **hook: client.start_solving(file, discount=0.5, **hook),
             lambda **hook: client.start_evaluating(file, discount=0.5, policy={"0": 0}, **hook),
+            lambda **hook: client.start_comparing(MODEL, discount=0.5, policies={"any": {"policy": "uniform"}}, **hook),
             lambda **hook: client.start_batch([{"model": MODEL, "discount": 0.5}], **hook),
         ]
         for number, start in enumerate(starts):
