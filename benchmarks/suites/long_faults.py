@@ -71,7 +71,7 @@ def disturb(expected: dict[str, Any], database: Postgres | None) -> None:
             for supervisor in cluster.supervisors if holders == 1 else [cluster.supervisors[turn % 2]]:
                 cluster.kill_worker(supervisor)
             cluster.crash_database(0.5)
-            is_equal = untimed(result_of(cluster.api, job)) == expected[name]
+            is_equal = agree(untimed(result_of(cluster.api, job)), expected[name])
             row(cluster.name, name, "yes" if is_equal else "no", time.monotonic() - began)
             assert is_equal
 
@@ -91,6 +91,18 @@ def submit(api: httpx.Client, name: str) -> str:
     path, request, _ = JOBS[name]
     headers = {"Prefer": "respond-async", "Idempotency-Key": name}
     return answer(api, "POST", path, json=request, headers=headers).headers["location"]
+
+
+def agree(found: dict, expected: dict) -> bool:
+    """Exactly, or for a comparison within its bounds, since each of its solves starts from its worker's last."""
+    if "rows" not in expected:
+        return found == expected
+    exact = ("scenario", "policy", "status", "suboptimal_state_count")
+    return found["status"] == expected["status"] and all(
+        [one[name] for name in exact] == [other[name] for name in exact]
+        and abs(one["start_value"] - other["start_value"]) <= one["error_bound"] + other["error_bound"]
+        for one, other in zip(found["rows"], expected["rows"], strict=True)
+    )
 
 
 def untimed(result: Any) -> Any:

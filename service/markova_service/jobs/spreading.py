@@ -49,7 +49,7 @@ ShouldStop = Callable[[], bool]
 
 
 class Work(ABC):
-    """Items, numbered from 0, whose results do not depend on each other or on which worker has them."""
+    """Items, numbered from 0, that can be worked on in any order and by any worker."""
 
     count: int
 
