@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import fields
+from dataclasses import dataclass, fields
 from math import inf
 from typing import Any
 
@@ -15,6 +15,7 @@ from markova.model import Measure, Model
 from markova.model.groups import offsets
 from markova.planning import Solution, SolveOptions
 from markova.planning.constraints import StagedModel, check_names
+from markova.planning.measures.averaged import Averaging
 from markova.planning.operators.interface import NotListed
 from markova.planning.rules import Widening
 from markova.policies.listed import ranges
@@ -32,9 +33,21 @@ def listed_for(declared: Declared, options: SolveOptions, interrupted: Callable[
         whose = "every stage's" if declared.uses_stage else "the model's"
         detail = f"Constraints need {whose} transitions, which are too many to list. Make the model smaller"
         raise NotListed(Fault(("constraints",), f"{detail}, or put a price on the measure in the reward."))
-    if not declared.uses_stage:
-        return declared.listed(None, interrupted)
-    return _joined([declared.listed(stage, interrupted) for stage in range(stages)])
+    if declared.uses_stage:
+        return _joined([declared.listed(stage, interrupted) for stage in range(stages)])
+    listed = declared.listed(None, interrupted)
+    return _WithMeans(**_fields_of(listed), averaged=declared.averaged) if isinstance(declared, Averaging) else listed
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class _WithMeans(Model, Averaging):
+    """A declared template's table, in which a limit on a mean is still one."""
+
+    averaged: tuple[str, ...]
+
+
+def _fields_of(model: Model) -> dict[str, Any]:
+    return {field.name: getattr(model, field.name) for field in fields(Model) if field.init}
 
 
 def _joined(stages: list[Model]) -> StagedModel:
@@ -66,7 +79,7 @@ def _joined(stages: list[Model]) -> StagedModel:
         "reward_slack": max(each.reward_slack for each in stages),
         "measures": {name: measure(name) for name in stages[0].measures},
     }
-    return StagedModel(**{field.name: getattr(stages[0], field.name) for field in fields(Model) if field.init} | own)
+    return StagedModel(**_fields_of(stages[0]) | own)
 
 
 def plan_widening(
