@@ -24,6 +24,7 @@ from markova.planning.methods.method import PlanningMethod, Task
 from markova.planning.operators.advantages import advantages
 from markova.planning.operators.dynamics import Dynamics
 from markova.planning.reductions.components import Components, end_components
+from markova.planning.reductions.jumps import jumps
 from markova.planning.reductions.quotient import Quotient
 from markova.planning.reductions.reachability import TransitionGraph, Unresolved
 from markova.planning.solvers.gains import ComponentGains, Gains, best_loops, greedy
@@ -164,6 +165,7 @@ def _destination(
         choice = np.where(ends, staying, graph.attract(ends, everything)[1])
         return Destination(values, 0.0, Enclosure([values], [values]), choice)
     quotient = Quotient(graph, everything, components, gain, dynamics.unrewarded)
+    quotient.dynamics = jumps(quotient.dynamics)
     reduced, found = TransitionGraph(quotient.dynamics), list[tuple[Answer, Proposal]]()
 
     def certify(proposal: Proposal) -> Answer:
