@@ -19,6 +19,7 @@ from markova.comparing.warm_starts import Known, guess
 from markova.declared import Declared
 from markova.errors import Fault, Infeasible, InvalidInput, Path
 from markova.planning import EvaluateOptions, Solution, SolveOptions
+from markova.planning.budget import default_tolerance
 from markova.planning.solution import Status
 from markova.solving import plan
 
@@ -240,7 +241,9 @@ class _Scenario(NamedTuple):
         )
         row.nominal_start_value = solution.nominal_start_value
         if (constraints := self.comparer.solving.constraints) and solution.measures:
-            row.meets_constraints = all(_is_met(each, solution) for each in constraints)
+            row.meets_constraints = all(
+                _is_met(each, solution, self.comparer.solving.tolerance) for each in constraints
+            )
         return row
 
     def _reward(self, row: ComparisonRow) -> float:
@@ -268,10 +271,12 @@ def _has_measures(model: AnyModel) -> bool:
     return bool(model.parsed.measures if isinstance(model, Declared) else model.measures)
 
 
-def _is_met(constraint: Any, solution: Solution) -> bool:
+def _is_met(constraint: Any, solution: Solution, tolerance: float | None) -> bool:
+    """The default tolerance is the measure's own, whatever the size of the values."""
     assert solution.measures
     if (measure := solution.measures.get(constraint.measure)) is None:
         return False
     used: Any = measure.by_stage if constraint.each_stage else measure.value
     excess = np.subtract(used, constraint.limit)
-    return bool(np.all(excess * (-1 if constraint.at_most is None else 1) <= solution.tolerance + measure.error_bound))
+    allowed = (tolerance or default_tolerance(float(np.abs(used).max()))) + measure.error_bound
+    return bool(np.all(excess * (-1 if constraint.at_most is None else 1) <= allowed))

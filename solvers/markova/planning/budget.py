@@ -46,6 +46,10 @@ class Budget:
     def aside(self, tolerance: Callable[[float], float] = default_tolerance) -> "Budget":
         return Budget(tolerance, should_stop=self.interrupted)
 
+    def within(self, most: float) -> "Budget":
+        """A side question in a unit of its own, such as a share beside costs of millions, which keeps its digits."""
+        return self.aside(lambda size: min(most, self.tolerance(size)))
+
     def accepts(self, answer: Answer) -> bool:
         return answer.error_bound <= self.tolerance(answer.size)
 

@@ -107,8 +107,8 @@ def _widen(
             add_rules(wider, latest, interrupted)
             return latest
         counts = _unchanged_states(solution, latest, bound.outward)
+        is_settled = counts.min() >= default.n_states and _same_measures(solution, latest)
         model, solution = wider, latest
-        is_settled = counts.min() >= default.n_states
         is_start_settled = counts[0] > np.flatnonzero(cast(Floats, default.start)[:: bound.outward])[-1]
         outermost = by_stage(solution)[1][:, :: bound.outward][stages, counts - 1]
         counts *= (counts > 1) & bound.holds_beyond(outermost, periods)
@@ -147,6 +147,12 @@ def _unchanged_states(narrow: Solution, wide: Solution, outward: int) -> Integer
     after = by_stage(wide)[0][:, ::outward][:, : before.shape[1]]
     same = abs(after - before) <= narrow.tolerance + narrow.error_bound + wide.error_bound
     return cast(Integers, np.where(same.all(1), same.shape[1], same.argmin(1)))
+
+
+def _same_measures(narrow: Solution, wide: Solution) -> bool:
+    """Costs can be so small that the values settle first."""
+    pairs = zip((narrow.measures or {}).values(), (wide.measures or {}).values(), strict=True)
+    return not any(abs(a.value - b.value) > narrow.tolerance + a.error_bound + b.error_bound for a, b in pairs)
 
 
 def _periods_after(model: Model, options: SolveOptions) -> Floats:

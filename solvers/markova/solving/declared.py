@@ -78,7 +78,7 @@ class _Run:
         if wanted is not None:
             self._add_q_values(solution, answer, wanted)
         if declared.parsed.measures and options.has_measures:
-            found = self._measures(answer, self.budget.aside(lambda _: solution.tolerance))
+            found = self._measures(answer, self.budget.within(solution.tolerance))
             attach(solution, dict(zip(declared.parsed.measures, found, strict=True)), self.budget)
         return in_columns(solution, Spaces(declared.states, declared.actions))
 

@@ -18,8 +18,12 @@ def certify_constant(backup: Backup, ends: bool) -> Answer:
 
     A terminal state gains 0, and its Th − h is that too. The bias is still to be found.
     """
-    low, high = backup.lowest_change - backup.noise, backup.highest_change + backup.noise
-    gain, h = 0.0 if ends else (low + high) / 2, backup.before
+    return _between(backup.lowest_change - backup.noise, backup.highest_change + backup.noise, backup, ends)
+
+
+def _between(low: float, high: float, backup: Backup, ends: bool) -> Answer:
+    is_zero = ends or (low <= 0 <= high and abs(low + high) <= 2 * backup.noise)
+    gain, h = 0.0 if is_zero else (low + high) / 2, backup.before
     error = max(high - gain, gain - low) + 2 * EPSILON * max(high, -low) if high - low < inf else inf
     loss = 2 * error + backup.shortfall
     values = np.broadcast_to(gain, len(h))  # which takes no memory
@@ -30,9 +34,8 @@ def certify_greedy(dynamics: Dynamics, backup: Backup, tolerance: float) -> tupl
     """As `certify_constant` by a plain pass over the pairs, and whether any ties with its state's greedy one."""
     least, most = advantages(dynamics, 1.0, backup.before)
     low, high = float(least.take(backup.choice).min()), float(most.max())
-    plain = backup._replace(lowest_change=low, highest_change=high, noise=0.0, shortfall=0.0)
     has_ties = np.count_nonzero(most >= low - tie_window(high - low, tolerance)) > dynamics.n_states
-    return certify_constant(plain, ends=False), bool(has_ties)
+    return _between(low, high, backup._replace(shortfall=0.0), ends=False), bool(has_ties)
 
 
 def tie_window(width: float, tolerance: float) -> float:

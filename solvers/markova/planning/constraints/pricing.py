@@ -25,6 +25,7 @@ from markova.planning.methods.method import Task
 from markova.planning.operators.chain import chain_of
 from markova.planning.operators.dynamics import NONE, Dynamics
 from markova.planning.operators.interface import Backup
+from markova.planning.operators.rows import pair_expectations
 from markova.planning.operators.sparse import SparseOperator
 from markova.planning.reductions.components import end_components
 from markova.planning.reductions.reachability import TransitionGraph, Unresolved
@@ -117,8 +118,18 @@ class Pricer(ABC):
 
 
 class Discounted(Pricer):
+    def __init__(self, problem: Problem, budget: Budget) -> None:
+        super().__init__(problem, budget)
+        discount, terminal = problem.options.discount_factor, problem.dynamics.terminal
+        ends = pair_expectations(problem.dynamics, terminal.astype(float)) if terminal.any() else np.zeros(1)
+        self._leak = np.broadcast_to(1 - discount + discount * ends, len(problem.dynamics.row))
+
     def columns(self, choice: Integers) -> list[Column]:
-        return [self._column(choice, self._visits_until(choice[0]))]
+        problem, visits = self._problem, self._visits_until(choice[0])
+        # Near a discount of 1, most of the error is a common factor. All that starts must end, which gives that.
+        flows, acts = (problem.start, self._leak.take(choice[0]) * visits), choice[0] != NONE
+        started, ended = (np.bincount(problem.block, acts * each) for each in flows)
+        return [self._column(choice, visits * (started / np.where(ended > 0, ended, 1))[problem.block])]
 
 
 class Average(Pricer):

@@ -103,7 +103,8 @@ def _valued(problem: Problem, policy: Choices, search: Generation, budget: Budge
     else:
         answer = optimum(problem, under_policy(model, policy), np.zeros(n), aside)
     # An error in a measure counts in the bound at its price.
-    aside = budget.aside(lambda _: tolerance / max(8 * float(search.dual.prices @ abs(limits.factor)), 16))
+    priced = tolerance / max(8 * float(search.dual.prices @ abs(limits.factor)), 16)
+    aside = budget.aside(lambda size: min(priced, budget.tolerance(size) / 16))
     measures = value_measures(model, choices if options.horizon else policy, options, aside)
     limited = [measures[problem.constraints[at].measure] for at in limits.constraint]
     values = [
@@ -141,8 +142,9 @@ def _presented(
     with np.errstate(invalid="ignore"):
         passed = np.nan_to_num(valued.usage + valued.doubt - limits.most, nan=inf, posinf=inf)
     tolerance = budget.tolerance(valued.answer.size)
-    # As for a large measure, a default tolerance grows for a large limit that needs it.
-    allowed = np.array([max(budget.tolerance(abs(each)), tolerance) for each in limits.most])
+    # A default tolerance follows a limit's own size, since that of costs in millions would let any share pass.
+    own = np.array([budget.tolerance(each) for each in search.master.scale]).clip(max=tolerance)
+    allowed = np.maximum([budget.tolerance(abs(each)) for each in limits.most], own)
     is_near = search.is_feasible and (passed <= np.maximum(allowed, HAIR * search.master.scale)).all()
     bound = max(valued.answer.error_bound, _loss_bound(problem, valued, search.dual)) if is_near else inf
     answer = valued.answer._replace(error_bound=bound, unverified=valued.answer.unverified or any(passed > allowed))

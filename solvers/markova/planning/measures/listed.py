@@ -31,7 +31,7 @@ def start_of(model: Model) -> Floats:
 def add_measures(solution: Solution, model: Model, policy: AnyChoices, options: PlanOptions, budget: Budget) -> None:
     """Gives a solution the measures of its policy, and the status that their bounds allow."""
     if model.measures and options.has_measures:
-        attach(solution, value_measures(model, policy, options, budget.aside(lambda _: solution.tolerance)), budget)
+        attach(solution, value_measures(model, policy, options, budget.within(solution.tolerance)), budget)
 
 
 def value_measures(model: Model, policy: AnyChoices, options: PlanOptions, budget: Budget) -> dict[str, MeasureValue]:

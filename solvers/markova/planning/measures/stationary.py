@@ -14,7 +14,7 @@ from markova.errors import InvalidInput
 from markova.model import Model
 from markova.model.groups import offsets
 from markova.planning.answer import Answer
-from markova.planning.budget import Budget
+from markova.planning.budget import Budget, default_tolerance
 from markova.planning.certificates.average import certify_constant
 from markova.planning.certificates.discounted import certify
 from markova.planning.certificates.graph import recurrent_classes
@@ -83,27 +83,32 @@ def in_the_limit(process: Process, options: PlanOptions, budget: Budget, model: 
         valuation.evaluate()
         for measure in valuation.unsettled:
             valuation.solve(measure, model)
-    return valuation.found
+    return [zeroed(each, budget) for each in valuation.found]
+
+
+def zeroed(found: MeasureValue, budget: Budget) -> MeasureValue:
+    """A value that cannot be told from 0 is given as 0, if both the tolerance and its default have room."""
+    bound, room = (found.error_bound + abs(found.value)) * (1 + EPSILON), min(budget.tolerance(0), default_tolerance(0))
+    return MeasureValue(0.0, bound) if abs(found.value) <= found.error_bound and bound <= room else found
 
 
 class _Valuation:
     def __init__(self, process: Process, options: PlanOptions, budget: Budget) -> None:
         self._process, self._options, self._budget = process, options, budget
-        self._discount, self._tolerance = options.discount_factor, budget.tolerance(0.0)
-        dynamics, count = process.dynamics, len(process.amounts.mean)
+        self._discount, dynamics, count = options.discount_factor, process.dynamics, len(process.amounts.mean)
         self._terminal, self._is_total = dynamics.terminal, self._discount == 1 and not options.average
         self._chain, self._may_evaluate = chain_of(dynamics, dynamics.first_choice), True
         # A total's error is its residual over the steps until the end, which are one more measure.
         rewards = np.zeros((count + self._is_total, len(self._terminal)))
         rewards[:count, ~self._terminal], rewards[count:] = process.amounts.mean, ~self._terminal
-        targets = np.append(np.full(count, self._target(100)), [0.5] * self._is_total)
+        targets = np.append(np.full(count, self._target(budget.tolerance(0.0), 100)), [0.5] * self._is_total)
         self._values = propose(self._chain, rewards, self._discount, targets, budget.interrupted)
         self._steps = self._steps_from(self._backup(count)) if self._is_total else inf
         self.found = [self._certified(self._backup(measure)) for measure in range(count)]
 
     @property
     def unsettled(self) -> list[int]:
-        return [at for at, each in enumerate(self.found) if not each.error_bound <= self._tolerance]
+        return [at for at, each in enumerate(self.found) if not each.error_bound <= self._tolerance(at)]
 
     def without_loops(self) -> "_Valuation":
         """One recurrent class decides a gain alone, and classes that earn nothing end a total."""
@@ -126,13 +131,14 @@ class _Valuation:
         if self._is_total and self._steps == inf:
             self._steps = self._steps_from(self._corrected(evaluator, len(self.found), 0.5))
         for measure in unsettled if not self._is_total or self._steps < inf else ():
-            self._keep(measure, self._certified(self._corrected(evaluator, measure, self._target(self._steps))))
+            target = self._target(self._tolerance(measure), self._steps)
+            self._keep(measure, self._certified(self._corrected(evaluator, measure, target)))
 
     def solve(self, measure: int, model: Model | None) -> None:
         options = PlanOptions(discount=self._options.discount, average=self._options.average)
         operator = SparseOperator(self._dynamics(measure), self._discount)
         values = self._values[measure] if self._discount < 1 else np.zeros(operator.n_states)
-        task = Task(operator, values, options, self._budget.aside(lambda _: AIM * self._tolerance), model)
+        task = Task(operator, values, options, self._budget.aside(lambda _: AIM * self._tolerance(measure)), model)
         try:
             self._keep(measure, from_start(CRITERIA[options.criterion].solve(task, AUTO), self._process.start))
         except Unresolved:
@@ -143,11 +149,15 @@ class _Valuation:
     def _keep(self, measure: int, found: MeasureValue) -> None:
         self.found[measure] = min(self.found[measure], found, key=lambda each: each.error_bound)
 
-    def _target(self, steps: float) -> float:
+    def _tolerance(self, measure: int) -> float:
+        found = self.found[measure]
+        return self._budget.tolerance(max(0.0, abs(found.value) - found.error_bound))
+
+    def _target(self, tolerance: float, steps: float) -> float:
         """The span of a residual that is small enough."""
         if self._is_total:
-            return AIM * self._tolerance / max(steps, 1)
-        return 2 * AIM * self._tolerance * (1 - self._discount or 1)
+            return AIM * tolerance / max(steps, 1)
+        return 2 * AIM * tolerance * (1 - self._discount or 1)
 
     def _dynamics(self, measure: int) -> Dynamics:
         dynamics, amounts, _ = self._process

@@ -74,6 +74,8 @@ def embedded(model: Model, discount: float) -> tuple[Model, float]:
     else:
         at_event = kept[model.first_outcome[:-1]]
         plain = _with_amounts(model, at_event, 1 / (interest_of(discount) + model.exit_rate), kept)
+    if discount == 0:
+        return plain, 0.0
     leak = weighted_means(model.first_outcome, model.probability, lost)[0]
     # From a half up, 1 − γ is exact, so each pair's leak keeps its digits.
     largest = 1 - (least := float(leak.min(initial=0.5)))

@@ -100,7 +100,7 @@ def _as_evaluation(options: SolveOptions | EvaluateOptions, answer: Answer, n_st
 
 def _add_nominal(solution: Solution, model: Model, options: EvaluateOptions, budget: Budget, plan: Plan) -> None:
     start = start_of(model)
-    nominal = plan(replace(model, start=start), options, budget.aside(lambda _: solution.tolerance))
+    nominal = plan(replace(model, start=start), options, budget.within(solution.tolerance))
     solution.start_value = float(start[start > 0] @ solution.values[start > 0])
     # It has no bound of its own, so it is given only if it is as accurate as the rest.
     allowed = max(solution.tolerance, budget.tolerance(abs(nominal.start_value or 0.0)))
