@@ -6,4 +6,5 @@ from benchmarks.survey import gaps
 
 parser = argparse.ArgumentParser("python -m benchmarks.survey")
 parser.add_argument("pattern", nargs="?", default="", help="a regular expression")
-gaps.run(parser.parse_args().pattern)
+parser.add_argument("--sizes", type=int, choices=(1, 2, 3), default=3, help="how many, from the smallest")
+gaps.run(**vars(parser.parse_args()))

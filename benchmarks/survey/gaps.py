@@ -64,15 +64,16 @@ def client() -> Client:
     return kept(Client(server().url))
 
 
-def run(pattern: str = "") -> None:
+def run(pattern: str = "", sizes: int = 3) -> None:
     for module in pkgutil.iter_modules(survey.__path__):
         if not module.name.startswith("_"):
             importlib.import_module(f"{survey.__name__}.{module.name}")
-    table("Milliseconds, and times as long as the yardstick", "Work", "Yardstick", "Small", "Large", "Ten times that")
+    headers = ("Small", "Large", "Ten times that")[:sizes]
+    table("Milliseconds, and times as long as the yardstick", "Work", "Yardstick", *headers)
     with _resources:
         for chosen in _cases:
             if re.search(pattern, chosen.name):
-                row(chosen.name, chosen.yardstick, *(_gap(*chosen.prepare(size)) for size in chosen.sizes))
+                row(chosen.name, chosen.yardstick, *(_gap(*chosen.prepare(size)) for size in chosen.sizes[:sizes]))
 
 
 def _gap(work: Callable[[], Any], yardstick: Callable[[], Any] | float) -> str:

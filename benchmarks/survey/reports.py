@@ -1,7 +1,6 @@
 """Reports, against Matplotlib drawing as many plain plots."""
 
 import io
-from functools import partial
 
 from matplotlib import rc_context
 from matplotlib.figure import Figure
@@ -46,9 +45,9 @@ def plot() -> None:
         figure.savefig(io.StringIO(), format="svg")
 
 
-def report(name: str, size: int) -> Race:
+def report(requests: list[dict], action: str = "solve") -> Race:
     with server().client() as api:
-        paths = (("/v1/learn" if "steps" in request else "/v1/solve", request) for request in PAGES[name][0](size))
+        paths = (("/v1/learn" if "steps" in request else f"/v1/{action}", request) for request in requests)
         first, *others = jobs = [created(api.post(path, json=request, headers=ASYNC)) for path, request in paths]
         assert all(ended(api, job)["status"] == "succeeded" for job in jobs)
     call = Call(server(), f"/v1/jobs/{first}/report?compare={','.join(others)}")
@@ -56,5 +55,5 @@ def report(name: str, size: int) -> Race:
     return call, carrying(b"", len(page)) + page.count(b"<svg") * seconds(plot)
 
 
-for name, (_, small, large) in PAGES.items():
-    case(f"Reports: {name}", "As many plain plots", small, large)(partial(report, name))
+for name, (jobs, small, large) in PAGES.items():
+    case(f"Reports: {name}", "As many plain plots", small, large)(lambda size, jobs=jobs: report(jobs(size)))

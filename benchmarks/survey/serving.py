@@ -9,8 +9,8 @@ import numpy as np
 
 import markova
 from benchmarks.survey import shapes
-from benchmarks.survey.gaps import Race, case, client, http
-from benchmarks.survey.yardsticks import JSON, over_http
+from benchmarks.survey.gaps import Race, case, client
+from benchmarks.survey.yardsticks import by_hand, over_http
 
 Document = dict[str, Any]
 encode = msgspec.json.encode
@@ -139,21 +139,15 @@ def _exporting(n: int) -> Race:
     return over_http(f"/v1/policies/{_saved(n)[0]}")
 
 
-def _by_hand(path: str, document: Document) -> Callable[[], Any]:
-    """The request with httpx and the fastest JSON library."""
-    headers = {"Content-Type": JSON}
-    return lambda: msgspec.json.decode(http().post(path, content=encode(document), headers=headers).content)
-
-
 def _client_posting(form: str, long_labels: bool, n: int) -> Race:
     model, _ = _written(form, long_labels, n)
-    return partial(client().solve, model, **PLAIN), _by_hand("/v1/solve", {"model": model, **PLAIN})
+    return partial(client().solve, model, **PLAIN), by_hand("/v1/solve", {"model": model, **PLAIN})
 
 
 def _client_asking(action: str, options: Callable[[markova.Model], Document], n: int) -> Race:
     stored, model = _stored(n)
     given = PLAIN | options(model)
-    return partial(getattr(client(), action), stored, **given), _by_hand(f"/v1/{action}", {"model": stored, **given})
+    return partial(getattr(client(), action), stored, **given), by_hand(f"/v1/{action}", {"model": stored, **given})
 
 
 for name, form in FORMS.items():
@@ -165,11 +159,11 @@ for name, question in QUESTIONS.items():
 @case("client batch", "httpx and msgspec", 2, 200)
 def _client_batch(size: int) -> Race:
     requests, _ = _batch_of(size)
-    return partial(client().solve_batch, requests), _by_hand("/v1/solve/batch", {"requests": requests})
+    return partial(client().solve_batch, requests), by_hand("/v1/solve/batch", {"requests": requests})
 
 
 @case("client act_many, long labels", "httpx and msgspec", 8, 5000)
 def _client_acting(n: int) -> Race:
     name, model = _saved(n)
     states = model.states.tolist()
-    return partial(client().act_many, name, states), _by_hand(f"/v1/policies/{name}/act", {"states": states})
+    return partial(client().act_many, name, states), by_hand(f"/v1/policies/{name}/act", {"states": states})

@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from benchmarks.calls import Call
-from benchmarks.survey.gaps import Race, kept, seconds, server
+from benchmarks.survey.gaps import Race, http, kept, seconds, server
 from tests.server import Server, serving
 
 JSON = "application/json"
@@ -33,6 +33,14 @@ def over_http(
         document = msgspec.json.decode(answer)
         parts.append(seconds(lambda: msgspec.json.encode(document)))
     return call, sum(parts)
+
+
+def by_hand(path: str, document: dict[str, Any]) -> Callable[[], Any]:
+    """The request with httpx and the fastest JSON library."""
+    headers = {"Content-Type": JSON}
+    return lambda: msgspec.json.decode(
+        http().post(path, content=msgspec.json.encode(document), headers=headers).content
+    )
 
 
 def carrying(body: bytes, answer_size: int) -> float:
