@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,8 +30,10 @@ class Numbered(NamedTuple):
 
 def written(space: Space, positions: ArrayLike) -> Labels:
     """The JSON text of each of these positions, which serves as a label that a message can show."""
-    objects = space.objects(space.coordinates(positions))
-    return np.array(list(map(_as_json, objects)), object)
+    columns, quoted = space.columns_of(space.coordinates(positions)), cache(_as_json)
+    fields = ", ".join(f"{_as_json(name).replace('%', '%%')}: %s" for name in columns)
+    cells = (map(quoted, column) if column.dtype == object else column.tolist() for column in columns.values())
+    return np.array(list(map(f"{{{fields}}}".__mod__, zip(*cells, strict=True))), object)
 
 
 def written_states(space: Space, states: Iterable[Any], field: str, error: type[InvalidInput]) -> list[Any]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
+from types import NoneType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -46,9 +47,9 @@ class Records(Mapping[str, NDArray[Any]]):
             raise InvalidInput(Fault(path, "Give an object with a list for each variable."))
         if not given and not space.width:
             return cls(space, np.zeros(count, np.int64))
-        nulls = [np.fromiter((cell is None for cell in each), bool) for each in given.values() if _may_be_null(each)]
-        if not nulls or len(nulls) < len(given) or len(set(map(len, nulls))) > 1:
+        if not given or not all(map(_has_null, given.values())) or len(set(map(len, given.values()))) > 1:
             return cls(space, space.positions(space.read_columns(given, path)))
+        nulls = [np.fromiter((cell is None for cell in each), bool) for each in given.values()]
         # Null rows stand in as the first item, so that a fault names the caller's own row.
         missing, first = np.all(nulls, 0), space.objects(space.coordinates([0]))[0]
         first |= {header: cells[0].as_py() for header, cells in space.flat_columns([0]).items()}
@@ -119,5 +120,5 @@ def _is_column(given: Any) -> bool:
     return hasattr(given, "__len__") and not isinstance(given, str | Mapping)
 
 
-def _may_be_null(column: Any) -> bool:
-    return bool(getattr(column, "dtype", object) == np.dtype(object))
+def _has_null(column: Any) -> bool:
+    return getattr(column, "dtype", object) == np.dtype(object) and NoneType in map(type, column)

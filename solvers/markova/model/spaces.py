@@ -4,8 +4,11 @@ import base64
 import math
 import zlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict
 from functools import cached_property
+from itertools import chain
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -135,15 +138,21 @@ class Space:
 
     def read(self, objects: Sequence[Any], path: Path) -> Floats:
         """The coordinates of a caller's objects. A fault's path is (*path, row, variable)."""
+        columns = self._as_columns(objects, path)
+        return self._read(columns, len(objects), lambda name, row: (*path, row, name), lambda row: (*path, row))
+
+    def _as_columns(self, objects: Sequence[Any], path: Path) -> dict[str, list[Any]]:
         faults, names = Faults(), [variable.name for variable in self.variables]
+        if _all_have(objects, dict, len(names)):
+            with suppress(KeyError):
+                return {name: list(map(itemgetter(name), objects)) for name in names}
         for row, given in enumerate(objects):
             if not isinstance(given, Mapping):
                 faults.add((*path, row), f"Give an object with a value for each of {quote_some(names)}.")
             else:
                 self._check_names(given, (*path, row), faults)
         faults.raise_any()
-        columns = {name: [given.get(name, []) for given in objects] for name in names}
-        return self._read(columns, len(objects), lambda name, row: (*path, row, name), lambda row: (*path, row))
+        return {name: [given.get(name, []) for given in objects] for name in names}
 
     def read_columns(self, columns: Mapping[str, Any], path: Path) -> Floats:
         """The coordinates from a column for each variable, or else for each coordinate, such as `transit_0`."""
@@ -244,7 +253,7 @@ class ListedSpace(Space):
         texts = {
             v.name: [str(given) if type(given) in (int, float) else given for given in columns[v.name]]
             for v in self.variables
-            if v.values and isinstance(v.values[0], str)
+            if v.values and isinstance(v.values[0], str) and set(map(type, columns[v.name])) != {str}
         }
         return super()._read({**columns, **texts}, count, cell, whole)
 
@@ -265,24 +274,45 @@ def _values(variable: Variable, coordinates: Floats) -> NDArray[Any]:
     return np.array(variable.values, object if isinstance(variable.values[0], str) else None)[whole]
 
 
-def _read_variable(variable: Variable, column: Any, cell: Callable[[str, int], Path], faults: Faults) -> Floats:
+def _all_have(items: Any, kind: type, length: int) -> bool:
+    return set(map(type, items)) == {kind} and set(map(len, items)) == {length}
+
+
+def _coordinates(variable: Variable, cells: Any) -> Floats:
+    """NaN for a cell that is not a number, or not one of the variable's values."""
     codes = {value: at for at, value in enumerate(variable.values or ())}
+    with suppress(KeyError, TypeError, OverflowError):
+        if codes:
+            return np.fromiter(map(codes.__getitem__, cells), float, len(cells))
+        if {int, float}.issuperset(map(type, cells)) and (abs(numbers := np.array(cells, float)) < 1e308).all():
+            return numbers
 
     def coordinate(given: Any) -> float:
         if codes:
             return codes.get(given, math.nan) if isinstance(given, str | int | float | np.generic) else math.nan
         return float(given) if isinstance(given, int | float | np.number) and -1e308 < given < 1e308 else math.nan
 
-    def coordinates(given: Any) -> list[float]:
-        if variable.size is None:
-            return [coordinate(given)]
-        fits = isinstance(given, list | tuple | np.ndarray) and len(given) == variable.size
-        return list(map(coordinate, given)) if fits else [math.nan] * variable.size
+    return np.array(list(map(coordinate, cells)), float)
 
+
+def _items(column: Any, size: int) -> list[Any]:
+    """The items of a list's column, end to end. They are None where a cell is not a list of that size."""
+    if not _all_have(column, list, size):
+        column = [
+            cell if isinstance(cell, list | tuple | np.ndarray) and len(cell) == size else [None] * size
+            for cell in column
+        ]
+    return list(chain.from_iterable(column))
+
+
+def _read_variable(variable: Variable, column: Any, cell: Callable[[str, int], Path], faults: Faults) -> Floats:
     column = column if isinstance(column, list | tuple) else np.asarray(column)
     shape = (len(column),) if variable.size is None else (len(column), variable.size)
-    is_plain = isinstance(column, np.ndarray) and column.dtype.kind in "biuf" and column.shape == shape and not codes
-    found = np.array(column if is_plain else list(map(coordinates, column)), float).reshape(len(column), variable.width)
+    if isinstance(column, np.ndarray) and column.dtype.kind in "biuf" and column.shape == shape and not variable.values:
+        found = np.array(column, float)
+    else:
+        found = _coordinates(variable, column if variable.size is None else _items(column, variable.size))
+    found = found.reshape(len(column), variable.width)
     fits = (variable.low <= found) & (found <= variable.high) & (variable.continuous | (found == np.floor(found)))
     needs = variable.domain if variable.size is None else f"a list of {variable.size}, each {variable.domain}"
     faults.add_where(
