@@ -5,7 +5,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 from scipy.optimize import linprog
-from scipy.stats import binomtest
+from scipy.stats import binom, binomtest
 
 import markova
 from markova.planning import SolveOptions
@@ -201,6 +201,29 @@ def test_confidence_sets_cover_the_truth_and_not_by_far():
             limits.append(found.q_values.value)
         misses += not ((limits[0] <= chances) & (chances <= limits[1])).all()
     assert 0.15 < misses / 150 < 0.35
+
+
+def gambles(wins, losses):
+    """One state, and an action for each pair of counts."""
+    actions = np.arange(len(wins)).repeat(2)
+    table = {"state": 0 * actions, "action": actions, "next_state": 0 * actions, "count": np.c_[wins, losses].ravel()}
+    return markova.from_table(table | {"reward": np.tile([1, 0], len(wins))})
+
+
+@pytest.mark.parametrize("confidence", [0.01, 0.95, 1 - 1e-12])
+def test_large_counts_widen_an_interval_by_less_than_one_trial(confidence):
+    wins, losses = (10 ** np.random.default_rng(0).uniform(2.8, 7, (2, 200))).round()
+    options = {"horizon": 1, "uncertainty": {"confidence": confidence}, "include": ["q_values"]}
+    limits, tail = markova.solve(gambles(wins, losses), **options).q_values.value, (1 - confidence) / 400
+    assert (binom.sf(wins - 1, wins + losses, limits) <= tail).all()
+    assert (binom.sf(wins - 2, wins + losses, limits + 1e-10) >= tail).all()
+
+
+@pytest.mark.parametrize("criterion", [{"horizon": 1}, {"discount": 0}])
+def test_time_that_runs_out_while_confidence_sets_are_built_leaves_no_bound(criterion):
+    model = gambles(np.full(40_000, 5000), np.full(40_000, 5000))
+    found = markova.solve(model, **criterion, uncertainty={"confidence": 0.9}, max_seconds=1e-9)
+    assert (found.status, found.error_bound, found.policy_loss_bound) == ("budget_reached", np.inf, np.inf)
 
 
 def rows(names, *cells):

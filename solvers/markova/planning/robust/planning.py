@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from math import nan
+from math import inf, nan
 from typing import Any, cast
 
 import numpy as np
@@ -21,11 +21,13 @@ from markova.planning.operators.interface import Backup
 from markova.planning.options import NEEDS_A_POLICY, EvaluateOptions, SolveOptions
 from markova.planning.partial_policies import hide_unknown, refuse_reached
 from markova.planning.presentation import present
+from markova.planning.reductions.reachability import Unresolved
 from markova.planning.robust import iteration
 from markova.planning.robust.operator import RobustOperator
 from markova.planning.robust.sets import sets_of
 from markova.planning.solution import Solution
 from markova.planning.solvers.backward_induction import solve_by_stage
+from markova.planning.uncertainty import Uncertainty
 from markova.policies import AnyPolicy, read_policies
 from markova.types import Floats, Integers
 
@@ -37,13 +39,17 @@ def plan_robustly(
 ) -> Solution:
     """From the initial or final `values`, for a model that has been through `for_discount`. `plan` is the plain one."""
     assert options.uncertainty
-    sets, support = sets_of(model, options.uncertainty, options.discount_factor)
-    values = support.derived(dynamics_of).padded(values[: model.n_states])
     by_stage, followed = vars(options).get("policy_by_stage"), None
     if isinstance(options, EvaluateOptions) and by_stage is None:
         if options.policy is None:
             raise InvalidInput(Fault(("policy",), NEEDS_A_POLICY))
         followed = read_policies(model, {("policy",): options.policy}, allow_partial=True)
+    is_built = True
+    try:
+        sets, support = sets_of(model, options.uncertainty, options.discount_factor, budget.interrupted)
+    except Unresolved:  # the widest sets stand in, and nothing is claimed of their values
+        (sets, support), is_built = sets_of(model, Uncertainty(l1=2), options.discount_factor), False
+    values = support.derived(dynamics_of).padded(values[: model.n_states])
     undecided = followed.undecided(model) if followed else np.zeros(0, bool)
     chain = under_policy(support, followed) if followed and undecided.any() else None
     if chain:
@@ -52,6 +58,8 @@ def plan_robustly(
     operator = RobustOperator(sets, support, options.discount_factor, followed)
     task = Task(operator, np.where(operator.terminal, 0.0, values), options, budget, model)
     answer = _answer(task) if by_stage is None else _by_stage(task, by_stage, float(abs(sets.reward).max(initial=0)))
+    if not is_built:
+        answer = answer._replace(error_bound=inf, loss_bound=inf)
     solution = present(model, options, budget, answer, task, lambda: operator.q_values(answer.next_values))
     if chain:
         hide_unknown(support, chain, undecided, solution)

@@ -1,5 +1,6 @@
 """The four kinds of uncertainty as one kind of set: intervals, and a limit on the probability that is moved."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple, NoReturn
 
@@ -51,10 +52,12 @@ class _Rows(NamedTuple):
         return offsets(np.bincount(self.pair))
 
 
-def sets_of(model: Model, uncertainty: Uncertainty, discount: float) -> tuple[UncertaintySets, Model]:
+def sets_of(
+    model: Model, uncertainty: Uncertainty, discount: float, interrupted: Callable[[], bool] = lambda: False
+) -> tuple[UncertaintySets, Model]:
     """The sets, and a model with just the outcomes that they allow, whose probabilities mean nothing.
 
-    The model has been through `for_discount`.
+    The model has been through `for_discount`. Confidence sets raise `Unresolved` once `interrupted()`.
     """
     _check_columns(model, uncertainty)
     rows, movable = _rows(model, uncertainty, discount), np.ones(model.n_pairs)
@@ -66,7 +69,7 @@ def sets_of(model: Model, uncertainty: Uncertainty, discount: float) -> tuple[Un
         low, high = rows.low, rows.high
         if uncertainty.confidence is not None and model.n_pairs:
             rows = _merged(rows)
-            low, high, radius = confidence_sets(rows.first_outcome(), rows.seen, uncertainty.confidence)
+            low, high, radius = confidence_sets(rows.first_outcome(), rows.seen, uncertainty.confidence, interrupted)
             movable = radius / 2
         rise, fall = (high - rows.probability).clip(0), (rows.probability - low).clip(0)
 
