@@ -42,7 +42,9 @@ def with_field(written: bytes, name: str, value: Any) -> bytes:
 
 
 def _pieces(value: Any) -> Iterator[bytes]:
-    if isinstance(value, Records):
+    if type(value) in _SCALARS:
+        yield _dump(value)
+    elif isinstance(value, Records):
         yield from _object((name, _column(value, name)) for name in value)
     elif isinstance(value, dict) and any(map(_has_parts, value.values())):
         yield from _object((name, _pieces(item)) for name, item in value.items())
@@ -64,7 +66,9 @@ def _pieces(value: Any) -> Iterator[bytes]:
         step = PIECE_ITEMS // (len(value[0]) + 1) + 1 if isinstance(value[0], dict) else PIECE_ITEMS
         yield from _slices(value, step, operator.eq, _dump)
     elif is_dataclass(value):
-        yield from _object((name, _pieces(field)) for name, field in vars(value).items() if field is not None)
+        fields = {name: field for name, field in vars(value).items() if field is not None}
+        is_flat = _SCALARS.issuperset(map(type, fields.values()))
+        yield from [_dump(fields)] if is_flat else _object((name, _pieces(field)) for name, field in fields.items())
     else:
         yield _dump(value)
 
@@ -108,6 +112,8 @@ def _slices(items: Any, step: int, equal: Callable[[Any, Any], bool], dump: Call
 
 
 def _has_parts(value: Any) -> bool:
+    if type(value) is dict:  # as a randomised policy has for each state
+        return isinstance(value.get("state"), Records)
     return type(value) not in _SCALARS and (isinstance(value, np.ndarray) or is_dataclass(value) or _has_records(value))
 
 

@@ -99,9 +99,10 @@ class ShownPolicy:
         texts, same = np.unique(np.array(self._written_codes(distinct), object), return_inverse=True)
         chosen = same[at.reshape(codes.shape)]
         plans = texts[chosen[0]].tolist()
-        for column in np.flatnonzero((chosen != chosen[0]).any(0)).tolist():
-            changes = runs(chosen[:, [column]])[0]
-            plans[column] = _plan(texts[chosen[changes, column]].tolist(), firsts[changes].tolist(), int(lengths.sum()))
+        begins, horizon = np.diff(chosen, axis=0, prepend=-1).T != 0, int(lengths.sum())
+        for column in np.flatnonzero(begins[:, 1:].any(1)).tolist():
+            changes = begins[column]
+            plans[column] = _plan(texts[chosen[changes, column]].tolist(), firsts[changes].tolist(), horizon)
         return [plan or None for plan in plans]
 
     def _written_codes(self, codes: Integers) -> list[str]:

@@ -107,4 +107,4 @@ def _of_template(
     if name == "pricing" and is_chosen:
         prices = np.array(parameters["prices"])
         for subject, end in _open_ends("The price", prices, len(prices)):
-            yield subject, action.astype(float) == end
+            yield subject, (np.asarray(actions, float) == end)[visits.action]
