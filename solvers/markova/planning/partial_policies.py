@@ -3,6 +3,7 @@
 A learned policy is null wherever the learner never went, which does no harm off its path.
 """
 
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -15,7 +16,15 @@ from markova.planning.operators.dynamics import Dynamics, dynamics_of
 from markova.planning.operators.rows import pair_expectations
 from markova.planning.reductions.reachability import TransitionGraph
 from markova.planning.solution import Solution
+from markova.policies import AnyPolicy, read_policies
 from markova.types import Flags, Floats
+
+
+def check_unreached(model: Model, policies: Sequence[AnyPolicy], stages_left: int) -> None:
+    """The policies of stages that a run will not reach are checked all the same."""
+    if stages_left < len(policies):
+        written = {id(each): at for at, each in reversed(list(enumerate(policies))) if isinstance(each, Mapping)}
+        read_policies(model, {("policy_by_stage", at): policies[at] for at in sorted(written.values())})
 
 
 def refuse_reached(model: Model, followed: Dynamics, undecided: Flags, path: Path) -> None:

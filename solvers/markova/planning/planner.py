@@ -1,6 +1,6 @@
 """From a model and options to a solution."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -19,7 +19,7 @@ from markova.planning.operators.dynamics import Dynamics, compact_dynamics_of, d
 from markova.planning.operators.rows import extremes
 from markova.planning.operators.sparse import SparseOperator
 from markova.planning.options import NEEDS_A_POLICY, EvaluateOptions, PlanOptions, SolveOptions
-from markova.planning.partial_policies import hide_unknown, refuse_reached
+from markova.planning.partial_policies import check_unreached, hide_unknown, refuse_reached
 from markova.planning.presentation import present
 from markova.planning.reductions.reachability import Unresolved
 from markova.planning.robust import plan_robustly
@@ -101,9 +101,7 @@ def _evaluate_by_stage(model: Model, policies: Sequence[Policy], options: PlanOp
     def chains(stages: range) -> Dynamics:
         return under_policy(model, choices(stages))
 
-    if budget.iterations_left < len(policies):  # the stages that will not be reached are checked all the same
-        written = {id(each): at for at, each in reversed(list(enumerate(policies))) if isinstance(each, Mapping)}
-        read_policies(model, {("policy_by_stage", at): policies[at] for at in sorted(written.values())})
+    check_unreached(model, policies, budget.iterations_left)
     dynamics = model.derived(dynamics_of)
     final, largest = _start_values(model, dynamics, options), model.derived(_largest_reward)
     size = dynamics.size + dynamics.n_states

@@ -150,8 +150,10 @@ class _Valuation:
         self.found[measure] = min(self.found[measure], found, key=lambda each: each.error_bound)
 
     def _tolerance(self, measure: int) -> float:
+        """Half of it for a value that may be 0, so that there is room to give it as that."""
         found = self.found[measure]
-        return self._budget.tolerance(max(0.0, abs(found.value) - found.error_bound))
+        least = abs(found.value) - found.error_bound
+        return self._budget.tolerance(max(0.0, least)) / (2 if found.value and least <= 0 else 1)
 
     def _target(self, tolerance: float, steps: float) -> float:
         """The span of a residual that is small enough."""

@@ -12,7 +12,7 @@ SLOW = 0.9
 
 
 def jumps(dynamics: Dynamics) -> Dynamics:
-    """For pairs with no reward that can all leave their state. Each slow one gets the row of where it then goes.
+    """For pairs with no reward. Each one that is slow to leave its state gets the row of where it then goes.
 
     A total's error bound is its residual over the expected steps, and a uniformised model can stay for millions.
     """
@@ -27,10 +27,11 @@ def jumps(dynamics: Dynamics) -> Dynamics:
     own = owners(first)
     leaves = successor != state[slow][own]
     own, successor, probability, row = own[leaves], successor[leaves], probability[leaves], dynamics.row.copy()
-    row[slow] = n_rows + np.arange(len(slow))
+    leaving, sizes = np.unique(own, return_counts=True)  # a row must not be empty
+    row[slow[leaving]] = n_rows + np.arange(len(leaving))
     return dynamics._replace(
         row=row,
-        first_entry=offsets(np.append(np.diff(dynamics.first_entry), np.bincount(own))),
+        first_entry=offsets(np.append(np.diff(dynamics.first_entry), sizes)),
         successor=np.append(dynamics.successor, successor),
         probability=np.append(dynamics.probability, probability / np.bincount(own, probability)[own]),
         rounding=dynamics.rounding + EPSILON,

@@ -1,6 +1,6 @@
 """Solves or evaluates for the worst case, and values the same policy under the probabilities as given."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from math import inf, nan
 from typing import Any, cast
@@ -19,7 +19,7 @@ from markova.planning.methods.method import Task
 from markova.planning.operators.dynamics import dynamics_of, under_policy
 from markova.planning.operators.interface import Backup
 from markova.planning.options import NEEDS_A_POLICY, EvaluateOptions, SolveOptions
-from markova.planning.partial_policies import hide_unknown, refuse_reached
+from markova.planning.partial_policies import check_unreached, hide_unknown, refuse_reached
 from markova.planning.presentation import present
 from markova.planning.reductions.reachability import Unresolved
 from markova.planning.robust import iteration
@@ -84,9 +84,7 @@ def _by_stage(task: Task, policies: Sequence[AnyPolicy], largest_reward: float) 
         operator.followed = read_policies(model, {("policy_by_stage", stage): policies[stage]})
         return operator(values)
 
-    if task.budget.iterations_left < len(policies):  # the stages that will not be reached are checked all the same
-        written = {id(each): at for at, each in reversed(list(enumerate(policies))) if isinstance(each, Mapping)}
-        read_policies(model, {("policy_by_stage", at): policies[at] for at in sorted(written.values())})
+    check_unreached(model, policies, task.budget.iterations_left)
     return solve_by_stage(backup_at, operator.discount, len(policies), task.values, task.budget, largest_reward)
 
 
