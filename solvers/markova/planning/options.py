@@ -45,7 +45,8 @@ class PlanOptions(CheckedOptions):
     """Asks for the worst case of a table or arrays, where an opponent picks each pair's probabilities from a set."""
     method: str = "auto"
     tolerance: float | None = Field(default=None, gt=0)
-    """The absolute error allowed. The default is 1e-6, or 1e-9 of the largest finite value if that is more."""
+    """The absolute error allowed. The default is 1e-6, or 1e-9 of the largest finite value if that is more. A measure
+    is then sought to 1e-6, or 1e-9 of its own size."""
     max_iterations: int | None = Field(default=None, ge=1)
     """Stops the run after this many iterations, with the best answer so far."""
     max_seconds: float | None = Field(default=None, gt=0)

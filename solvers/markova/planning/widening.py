@@ -1,5 +1,6 @@
 """Plans a template, and widens its default bound until that no longer shapes the answer."""
 
+import sys
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -46,7 +47,9 @@ def as_solved(task: Task, count: int) -> Task:
 
 
 def _states_of(model: Any) -> int:
-    return int(model.n_states if isinstance(model, Model) else model.states.count)
+    if isinstance(model, Model):
+        return model.n_states
+    return int(model.states.count) if model.states.finite else sys.maxsize
 
 
 def _states_in(given: Any) -> int:
