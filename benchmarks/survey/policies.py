@@ -166,3 +166,22 @@ def _client_explaining(n: int) -> Race:
     name, states = _solved("variables", n)[0], _states("variables", n)
     given = {"states": states, "include": ["q_values", "action_gaps"]}
     return partial(client().explain, name, states), by_hand(f"/v1/policies/{name}/act", given)
+
+
+def _by_stage(form: str, horizon: int) -> Race:
+    mixed = _mixed(form, 300)
+
+    def repeated(column):
+        return {name: part * horizon for name, part in column.items()} if isinstance(column, dict) else column * horizon
+
+    staged = {name: repeated(column) for name, column in mixed.items()}
+    staged["stage"] = np.arange(horizon).repeat(len(mixed["probability"])).tolist()
+    given, uniform = (
+        Request(_subject(form, 300), "evaluate", policy=each, horizon=horizon) for each in (staged, "uniform")
+    )
+    written = encode(staged)
+    return given.work, lambda: (msgspec.json.decode(written), uniform.work())
+
+
+for form in ("labels", "variables"):
+    case(f"Policies: evaluate one with stages, {form} (stages)", UNIFORM, 2, 20)(partial(_by_stage, form))
