@@ -21,7 +21,7 @@ ONE: Any = np.uint64(1)
 def solve_directly(chain: Chain, discount: float, right_side: Floats) -> Floats:
     """Solves (I − γP)x = right_side. The answer is not finite if the matrix is singular."""
     if len(right_side) <= TUNING.dense_states:
-        return _eliminate(chain, discount, right_side)
+        return eliminate(chain, discount, right_side)
     try:
         return cast(Floats, decompose(chain, discount).solve(right_side))
     except RuntimeError:
@@ -58,7 +58,7 @@ def _diagonal(chain: Chain, discount: float) -> Floats:
 
 
 @kernel(allocates=True, reorders=True)
-def _eliminate(chain: Chain, discount: float, right_side: Floats) -> Floats:
+def eliminate(chain: Chain, discount: float, right_side: Floats) -> Floats:
     """Gaussian elimination that skips zeros. A pivot is the sum of the chances to move on, so none cancels."""
     n, stops = np.uint64(len(right_side)), np.empty(len(right_side))
     rows, x = np.zeros((len(right_side), len(right_side))), right_side.copy()
@@ -93,7 +93,7 @@ def iterate_exactly(dynamics: Dynamics, discount: float, choice: Integers) -> Fl
     """Policy iteration from this policy, in one call: on a small model the calls cost more than the work."""
     for _ in range(MOST_ROUNDS):
         chain = compiled_chain_of(dynamics, choice)
-        values = _eliminate(chain, discount, chain.reward)
+        values = eliminate(chain, discount, chain.reward)
         if not np.isfinite(values.sum()):
             return np.zeros(len(values))
         last, choice = choice, compiled_backup(dynamics, discount, values).choice

@@ -20,6 +20,7 @@ from markova.planning.certificates.discounted import certify
 from markova.planning.certificates.graph import recurrent_classes
 from markova.planning.criteria import CRITERIA
 from markova.planning.linear.evaluation import Evaluator, centred
+from markova.planning.measures.small import MOST_MEASURES, valued_exactly
 from markova.planning.measures.sweeps import propose
 from markova.planning.methods import AUTO
 from markova.planning.methods.method import Task
@@ -30,6 +31,7 @@ from markova.planning.operators.sparse import SparseOperator, compiled_backup
 from markova.planning.options import PlanOptions
 from markova.planning.reductions.reachability import Unresolved
 from markova.planning.solution import MeasureValue
+from markova.planning.tuning import TUNING
 from markova.types import EPSILON, Flags, Floats
 
 # The share of the tolerance that is aimed at, which leaves room for rounding
@@ -74,7 +76,14 @@ def in_the_limit(process: Process, options: PlanOptions, budget: Budget, model: 
     """The total needs the model."""
     if not process.start.any():
         return [MeasureValue(0.0, 0.0) for _ in process.amounts.mean]
-    process = process.within(reachable(process.dynamics, process.start))
+    (dynamics, amounts, start), discount = process, options.discount_factor
+    reached = reachable(dynamics, start)
+    if discount < 1 and len(start) <= TUNING.dense_states and len(amounts.mean) <= MOST_MEASURES:
+        found = valued_exactly(dynamics, *amounts, start, reached, discount).tolist()
+        # One that is not finite fails this too.
+        if all(2 * bound <= budget.tolerance(max(0.0, abs(value) - bound)) for value, bound in found):
+            return [zeroed(MeasureValue(*each), budget) for each in found]
+    process = process.within(reached)
     with np.errstate(over="ignore", invalid="ignore"):  # a proposal may overflow, and then fails its certificate
         valuation = _Valuation(process, options, budget)
         # The graph takes longer than a few sweeps, so it is asked only once they have failed.

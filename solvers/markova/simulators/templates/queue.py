@@ -91,7 +91,8 @@ class Queue(TemplateParameters):
 
     def rule(self, states: Labels, policy: Labels) -> Rule | None:
         choices = self._choices()
-        admits, speeds = np.array([choices[action] for action in policy]).T
+        firsts, actions = zip(*bands(np.arange(len(policy)), policy), strict=True)
+        admits, speeds = np.repeat([choices[each] for each in actions], np.diff([*firsts, len(policy)]), 0).T
         limit = int(admits.sum())
         if not admits[:limit].all():
             return None
