@@ -88,6 +88,18 @@ def test_a_declared_model_whether_listed_or_staged(criterion, scenarios, monkeyp
         assert one.problem or one.measures["lost"].value == pytest.approx(other.measures["lost"].value, abs=2e-6)
 
 
+@pytest.mark.parametrize("listed_outcomes", [0, 10**6])
+def test_shared_transitions_hide_no_change_and_no_fault(listed_outcomes, monkeypatch):
+    monkeypatch.setattr(TUNING, "listed_outcomes", listed_outcomes)
+    monkeypatch.setattr("markova.declared.model._KEPT_UP_TO", 0)
+    coin = {"constants": {"unit": 1, "odds": 5}, "state": {"x": {"max": 1}}, "random": {"up": "bernoulli(0.5)"}}
+    coin |= {"next": {"x": "up"}, "measures": {"heads": "unit * up"}, "reward": "1 / (odds - up)"}
+    rows = compare(declare(coin), average=True, scenarios={"odds": [2, 1], "unit": [4, 6]}).rows
+    assert [row.measures["heads"].value for row in rows[:4]] == pytest.approx([2, 2, 3, 3])
+    assert figures(rows[:4], "start_value") == pytest.approx([0.75] * 4)
+    assert all("divides by zero" in str(row.problem) for row in rows[4:])
+
+
 def test_a_baseline_is_followed_where_the_start_keeps_it_to_its_own_states():
     model = declare(STOCK | {"start": {"stock": 0, "transit": 0}})
     _, same, _, wider, _, narrow = compare(model, average=True, scenarios={"cap": [8, 10, 2]}).rows

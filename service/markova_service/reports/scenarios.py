@@ -70,9 +70,8 @@ def _decision(rows: list[Row], criterion: Criterion) -> Decision:
         shares = [loss / abs(value) for loss, value in losses if value and isfinite(loss + value)]
         words = ["does as well"] * bool(losses)
         if any(loss for loss, _ in losses):
-            words = [
-                f"{verb} {_range([loss for loss, _ in losses], number)} {'more' if criterion.has_costs else 'less'}"
-            ]
+            amount = _range([loss for loss, _ in losses], partial(number, digits=3))
+            words = [f"{verb} {amount} {'more' if criterion.has_costs else 'less'}"]
             words[0] += f" ({_range(shares, percent)})" if len(shares) == len(losses) else ""
         for count, fault in (
             (sum(row.get("meets_constraints") is False for row in own), "breaks a limit"),
@@ -107,7 +106,7 @@ def _columns(rows: list[Row], value_name: str, model: object) -> dict[str, Calla
 
 def _note(rows: list[Row], criterion: Criterion, has_scenarios: bool) -> str:
     notes = [
-        f"Figures are {criterion.unit}, from the start.",
+        f"Figures are {criterion.unit}.",
         "The loss is how much worse a policy is than the optimal one.",
     ]
     notes += [f"The {BASELINE} is the policy that is optimal for the model as given."] * has_scenarios
@@ -136,7 +135,8 @@ def _plots(
             axis = Axis(name=short(name), points=settings_ if is_numeric else list(range(len(groups))))
             axis.labels = [] if is_numeric else [_text(each) for each in settings_]
             series = {
-                short(each): [figure(group[at]) for group in groups] for at, each in enumerate(policies[:MOST_POLICIES])
+                short(each): [_rounded(figure(group[at])) for group in groups]
+                for at, each in enumerate(policies[:MOST_POLICIES])
             }
             note = f"With {_written(held)}." * bool(held)
             yield ByScenario(title=short(f"{title.strip()} by {name}"), note=note, axis=axis, values=series)
@@ -163,6 +163,11 @@ def _loss(row: Row) -> float:
 def _measure(row: Row, name: str) -> float:
     value, error = (_figure(row.get("measures", {}).get(name, {}), field) for field in ("value", "error_bound"))
     return 0.0 if row.get("status") == "converged" and abs(value) <= error else value
+
+
+def _rounded(value: float) -> float:
+    """Or a figure that no scenario moves would be drawn at the scale of its noise."""
+    return float(f"{value:.6g}")
 
 
 def _range(values: list[float], written: Callable[[float], str]) -> str:

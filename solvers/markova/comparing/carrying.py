@@ -8,12 +8,16 @@ import numpy as np
 
 from markova.comparing.scenarios import AnyModel
 from markova.declared import Declared
+from markova.declared.likeness import measures_alike
 from markova.errors import Fault, InvalidInput
 from markova.model import Model, Records, Spaces
 from markova.planning import Solution
+from markova.planning.solution import MeasureValue
 from markova.policies import policy_of, read_policies
 from markova.policies.differences import common_states
 from markova.policy_columns import is_columns
+
+_MOVES = ("first_pair", "next_state", "probability", "terminated", "start", "duration", "exit_rate")
 
 
 class Baseline:
@@ -21,6 +25,19 @@ class Baseline:
 
     def __init__(self, model: AnyModel, solution: Solution) -> None:
         self._model, self._options = model, policy_of(solution).as_options()
+        self._measures = solution.measures if solution.status == "converged" else None
+
+    def measures_in(self, model: AnyModel) -> dict[str, MeasureValue] | None:
+        """Those that it has already, where a scenario changes only the reward."""
+        own = self._model
+        if isinstance(own, Declared) and isinstance(model, Declared):
+            return self._measures if measures_alike(own.parsed, model.parsed) else None
+        is_shared = isinstance(own, Model) and isinstance(model, Model) and own.measures is model.measures
+        return (
+            self._measures
+            if is_shared and all(vars(own).get(name) is vars(model).get(name) for name in _MOVES)
+            else None
+        )
 
     def options_for(self, model: AnyModel) -> dict[str, Any]:
         own = self._model

@@ -44,7 +44,11 @@ class _Shared(NamedTuple):
     model: AnyModel | None
 
 
-class _Unmeasured(EvaluateOptions):
+class _Measured(EvaluateOptions):
+    has_bias = False
+
+
+class _Unmeasured(_Measured):
     has_measures = False
 
 
@@ -184,16 +188,19 @@ class _Scenario(NamedTuple):
         if not isinstance(baseline := self.shared.baseline, Baseline):
             return baseline
         try:
-            return self._tried(BASELINE, EvaluateOptions, baseline.options_for(self.model))
+            measures = None if self.comparer.solving.constraints else baseline.measures_in(self.model)
+            trial = self._tried(BASELINE, _Unmeasured if measures else _Measured, baseline.options_for(self.model))
         except InvalidInput as error:
             return _moved(error, lambda _: ("scenarios",), "The baseline cannot be followed in this scenario. ")
+        trial.row.measures = trial.row.measures or measures
+        return trial
 
     def _tuned(self, name: str, given: ComparedPolicy) -> _Trial | InvalidInput | None:
         """The best candidate, or else the first one's problem, or None if time ran out."""
         best: _Trial | None = None
         problems, is_whole, is_template = list[InvalidInput](), True, bool(self.comparer.scenarios.template)
         # Candidates are told apart by their values alone, unless their measures are limited.
-        kind = _Unmeasured if given.tune and not self.comparer.solving.constraints else EvaluateOptions
+        kind = _Unmeasured if given.tune and not self.comparer.solving.constraints else _Measured
         for tuned, policy in candidates(given):
             if self.should_stop():
                 is_whole = False
@@ -211,7 +218,7 @@ class _Scenario(NamedTuple):
         if kind is _Unmeasured and is_whole and _has_measures(self.model):
             self.known[name] = best.known
             policy = {field: getattr(best.options, field) for field in POLICY_FIELDS}
-            tuned, best = best.row.tuned or {}, self._tried(name, EvaluateOptions, policy)
+            tuned, best = best.row.tuned or {}, self._tried(name, _Measured, policy)
             best.row.tuned = tuned
         best.row.status = best.row.status if is_whole else "budget_reached"
         return best

@@ -1,6 +1,7 @@
 """Enumerates a declared model's states, pairs and outcomes, and meets every fault on the way."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -198,6 +199,22 @@ class Lister:
             measures={name: _joined([part[name] for part in measured]) for name in self.parsed.measures},
             **timed,
         )
+
+    def with_own_amounts(self, table: Model) -> Model:
+        """From the table of a model that moves alike."""
+        amount, budget = Mean(self.parsed, self.parsed.amount, self._leaves), Budget(LIMITS.enumeration_work)
+        amounts, measured, batch = [], [], max(_CELLS_AT_ONCE // len(self._leaves), 1)
+        for first in range(0, max(table.n_pairs, 1), batch):
+            state, action = (each[first : first + batch].astype(np.int64) for each in (table.state, table.action))
+            leaves = np.concatenate([self.states.coordinates(state), self._every_action[:, action], [0.0 * state]])
+            mean, slack = amount(leaves, budget)
+            if not np.isfinite(mean + slack).all():
+                return self.listed(None, table.n_outcomes, lambda: False)  # which shows the fault
+            amounts.append(Measure(0.0 - mean if self.parsed.minimise else mean, slack=float(slack.max(initial=0))))
+            measured.append(self.measures(Pairs(state, action, leaves), None, budget))
+        measures = {name: _joined([part[name] for part in measured]) for name in self.parsed.measures}
+        mean, _, slack, _ = _joined(amounts)
+        return replace(table, mean_reward=mean, reward_slack=slack, measures=measures)
 
     def prepare(self) -> None:
         """Works out what threads will share."""

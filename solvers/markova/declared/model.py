@@ -13,6 +13,7 @@ from markova.declared.diagnosis import Witness, formulas_of_step
 from markova.declared.distributions import TooLarge
 from markova.declared.event_listing import EventLister
 from markova.declared.graph import Reads, draws
+from markova.declared.likeness import moves_alike
 from markova.declared.listing import Lister, require_discrete, valid_states
 from markova.declared.machine_code import step_roots
 from markova.declared.outcomes import too_large
@@ -48,7 +49,8 @@ class Declared:
 
     ignored_columns: tuple[str, ...] = ()  # as of a `Model`: it comes from no file
 
-    def __init__(self, declaration: Declaration) -> None:
+    def __init__(self, declaration: Declaration, like: "Declared | None" = None) -> None:
+        """If it moves as `like` does, it uses any table that that one holds."""
         self.declaration = declaration
         self.parsed = parsed = parse(declaration)
         self.minimise = parsed.minimise
@@ -63,6 +65,7 @@ class Declared:
         # In a variable or a draw
         self.continuous = every.continuous or not all(draw.detail.is_discrete for draw in draws(roots))
         self._small: Model | None = None
+        self._table_alike = like._small if like and like._small and moves_alike(parsed, like.parsed) else None
         self.kept: dict[str, Any] | None = None  # see `keeping`
         self._lister: Lister | None = None
         # Unless they are `enumerable`, the states know nothing of `valid`.
@@ -89,12 +92,17 @@ class Declared:
 
     def with_constants(self, constants: Mapping[str, Any]) -> "Declared":
         constants = replaced_constants(self.declaration.constants, constants)
-        return Declared(self.declaration.model_copy(update={"constants": constants}))
+        return Declared(self.declaration.model_copy(update={"constants": constants}), self)
 
     def keeping(self, like: "Declared | None" = None) -> Self:
-        """A copy for several runs, which keeps its table and its staging unless they depend on the stage."""
+        """A copy for several runs, which keeps its table and its staging unless they depend on the stage.
+
+        If it moves as `like` does, only the amounts of that one's are worked out again.
+        """
         other = copy(self)
         other.kept = None if self.uses_stage else {}
+        if other.kept is not None and like and like.kept is not None and moves_alike(self.parsed, like.parsed):
+            other._table_alike, other.kept["staging alike"] = like._small, like.kept.get("staging")
         return other
 
     @property
@@ -144,7 +152,10 @@ class Declared:
                 "state", f"The model has {self.states.count:,} states and {outcomes}. {subject} takes up to {limits}."
             )
         given = stage if self.uses_stage else None, self.size.outcomes or 0, interrupted
-        listed = self._small or self._enumerated().listed(*given)
+        alike = None if self._small or self.uses_stage else self._table_alike
+        listed = (
+            self._enumerated().with_own_amounts(alike) if alike else self._small or self._enumerated().listed(*given)
+        )
         if self.kept is not None:
             self._small = listed
         return listed

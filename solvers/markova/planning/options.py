@@ -30,6 +30,7 @@ class PlanOptions(CheckedOptions):
 
     is_solving: ClassVar[bool] = False
     has_measures: ClassVar[bool] = True  # whether the result is to have the model's
+    has_bias: ClassVar[bool] = True  # under the average criterion. If not, any relative values may stand for it.
 
     discount: float | None = Field(default=None, ge=0, le=1)
     """Below 1, values are expected discounted sums. At 1 with no horizon, they are expected totals. In a

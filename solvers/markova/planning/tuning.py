@@ -95,8 +95,10 @@ class Tuning:
 
     # Measures
 
-    shared_sweeps: int = 150
+    shared_sweeps: int = 60
     """Measures are swept together for as long as this many more sweeps would settle them."""
+    preconditioned_row: int = 32
+    """After that they get a preconditioner at once, unless the rows have more entries than this on average."""
 
 
 # For the whole process. Tests force each threshold on and off.

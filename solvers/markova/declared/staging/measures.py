@@ -89,6 +89,10 @@ class Followed:
             frontier = np.unique(blocks[-1].indices[~reached[blocks[-1].indices]])
             reached[frontier] = True
         order, rows, node = np.concatenate(states), sparse.vstack(blocks, "csr"), np.zeros(len(chances), np.int32)
+        # States are numbered as the rows lead to them, so that a row reads values that lie together.
+        node[rows.indices] = np.arange(rows.nnz)
+        moved = node[order].argsort()
+        order, rows = order[moved], rows[moved]
         node[order] = np.arange(len(order))
         dynamics = from_matrix(sparse.csr_array((rows.data, node[rows.indices], rows.indptr), (len(order),) * 2))
         acting = order[~dynamics.terminal]

@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
+from markova.declared.likeness import measures_alike
 from markova.declared.model import Declared
 from markova.declared.staging.elimination import eliminate
 from markova.declared.staging.faults import Checks
@@ -38,11 +39,14 @@ def staged(declared: Declared, stage: int | None = None, interrupted: Callable[[
     """Refuses any fault that listing would, and raises `TooLarge` past a limit or `Unresolved` once `interrupted()`."""
     kept: dict[str, Staging] = {} if declared.kept is None else declared.kept
     if "staging" not in kept:
-        kept["staging"] = _staged(declared, stage, interrupted)
+        kept["staging"] = _staged(declared, stage, interrupted, kept.pop("staging alike", None))
     return kept["staging"]
 
 
-def _staged(declared: Declared, stage: int | None, interrupted: Callable[[], bool]) -> "Staging":
+def _staged(
+    declared: Declared, stage: int | None, interrupted: Callable[[], bool], like: "Staging | None"
+) -> "Staging":
+    """`like` is of a model that moves alike."""
     assert not declared.is_timed
     declared.require_solvable()
     declared.check_stage(stage)
@@ -54,14 +58,18 @@ def _staged(declared: Declared, stage: int | None, interrupted: Callable[[], boo
     allowed = [tabulate(condition, pairs, meter) for condition in conditions_of(parsed.allowed)]
     checks.allowed(allowed)
     *arrival, ends, amount = regrouped(parsed.graph, [*parsed.next, parsed.terminated, parsed.amount])
-    expectation = eliminate([*pairs.state_axes, *pairs.action_axes], arrival, meter, ends)
-    can_end = not parsed.terminated.is_constant or parsed.terminated.detail
-    sweeps = Sweeps(pairs, expectation, np.append(terminal, True) if can_end else terminal, meter)
+    if like:
+        sweeps = like._sweeps
+    else:
+        expectation = eliminate([*pairs.state_axes, *pairs.action_axes], arrival, meter, ends)
+        can_end = not parsed.terminated.is_constant or parsed.terminated.detail
+        sweeps = Sweeps(pairs, expectation, np.append(terminal, True) if can_end else terminal, meter)
     amounts = summed(amount, -1.0 if declared.minimise else 1.0, allowed, pairs, meter)
-    checks.step(sweeps, amounts.rewards)
-    measures = [
-        summed(regrouped(parsed.graph, [each])[0], 1.0, allowed, pairs, meter) for each in parsed.measures.values()
-    ]
+    (checks.measure if like else checks.step)(sweeps, amounts.rewards)
+    if like and measures_alike(parsed, like.declared.parsed):
+        return Staging(declared, sweeps, amounts, like._measures)
+    formulas = (regrouped(parsed.graph, [each])[0] for each in parsed.measures.values())
+    measures = [summed(each, 1.0, allowed, pairs, meter) for each in formulas]
     for each in measures:
         checks.measure(sweeps, each.rewards)
     return Staging(declared, sweeps, amounts, measures)

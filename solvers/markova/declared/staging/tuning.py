@@ -40,7 +40,7 @@ class Tuning:
 
     settled_row: int = 2**14
     """Unless one of its rows can be longer than this."""
-    settled_share: float = 0.05
+    settled_share: float = 0.15
     """Or they have more entries than this share of the multiplications in a sweep of every measure."""
     few_entries: int = 200_000
     """This many are always allowed."""

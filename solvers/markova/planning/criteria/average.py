@@ -51,6 +51,10 @@ def solve(task: Task, method: PlanningMethod) -> Answer:
             else constant_gain.optimum(operator, budget, task.values)
         )
 
+    if not task.options.has_bias:
+        answer = constant_gain.gain_alone(task.operator, task.budget, task.values)
+        if task.budget.accepts(answer):
+            return answer
     if backups := method.backups["average"]:
         reference = best(reference_budget(task.budget))
         return task.budget.follow(graded(backups(task), reference, task.budget))

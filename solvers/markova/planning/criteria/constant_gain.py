@@ -26,6 +26,17 @@ def optimum(operator: Operator, budget: Budget, values: Floats) -> Answer:
     return answer._replace(values=answer.values.copy())
 
 
+def gain_alone(operator: Operator, budget: Budget, values: Floats) -> Answer:
+    """For an operator with no choices. The bound stays wide where gains differ, and the bias lacks its constant."""
+
+    def enough(backup: Backup) -> float:
+        return budget.tolerance(max(backup.lowest_change, -backup.highest_change, 0))
+
+    ends, backups = bool(operator.terminal.any()), relative_backups(operator, budget, values, enough)
+    answer = budget.follow(certify_constant(backup, ends)._replace(unverified=False) for backup in backups)
+    return answer._replace(values=answer.values.copy())
+
+
 def _answers(operator: Operator, budget: Budget, values: Floats) -> Iterator[Answer]:
     ends = bool(operator.terminal.any())
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from itertools import count
 from math import inf, isfinite
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self, TypeVar, cast
 
 import numpy as np
 
@@ -23,6 +23,7 @@ from markova.planning.solution import LinearSolver
 from markova.planning.tuning import TUNING
 from markova.types import EPSILON, Flags, Floats, Indices
 
+Built = TypeVar("Built")
 Multiply = Callable[[Floats, Floats], None]
 
 
@@ -56,6 +57,13 @@ class Evaluator:
         self._solver: LinearSolver = "sweeps"
         self._work, self._iterations, self._lu_turn, self._lu_left = 0, 0, 1, inf
         self._aggregates: bool | None = None  # whether a coarse correction helps, once one has been needed
+        self._kept: dict[str, Any] | None = None
+
+    def for_one_slow_chain(self, chain: Chain) -> Self:
+        """Only its rewards will change, and sweeps have been tried. So a preconditioner is built early, and kept."""
+        is_wide = chain.size > TUNING.preconditioned_row * len(chain.reward)
+        self._solver, self._kept = "bicgstab" if is_wide else "preconditioned_bicgstab", {}
+        return self
 
     def __call__(self, policy: PolicyOperator, values: Floats, target: float, may_stop: bool = False) -> Evaluation:
         """Values whose residual has a span of `target` or less, but for a common part, if rounding and time allow."""
@@ -75,7 +83,7 @@ class Evaluator:
         if is_due and chain is None and isinstance(policy, Listable):
             chain = policy.listed()
         if is_due and chain and self._solver == "preconditioned_bicgstab":
-            order = flow_order(chain, best.after)
+            order = self._built("order", partial(flow_order, chain, best.after))
             best, is_due = self._iterate_preconditioned(chain, order, best, target)
             self._solver = "lu" if is_due else self._solver
         self._budget.linear_solver = self._solver
@@ -88,6 +96,12 @@ class Evaluator:
         for accuracy in (1e-6, 4 * EPSILON):
             values = self(policy, values, accuracy * max(reward, abs(values).max())).values
         return values
+
+    def _built(self, name: str, build: Callable[[], Built]) -> Built:
+        kept = {} if self._kept is None else self._kept
+        if name not in kept:
+            kept[name] = build()
+        return cast(Built, kept[name])
 
     def _candidate(self, policy: PolicyOperator, values: Floats) -> _Candidate:
         self._work += policy.size
@@ -117,8 +131,10 @@ class Evaluator:
         self, chain: Chain, order: Indices, best: _Candidate, target: float
     ) -> tuple[_Candidate, bool]:
         self._work += TUNING.preconditioner_sweeps * chain.size
-        order = in_waves(chain, order) if self._iterations > TUNING.wavefront_from else order
-        factors = factorise(chain, self.discount, order)
+        is_long = self._iterations > TUNING.wavefront_from
+        factors = self._built(
+            f"factors {is_long}", lambda: factorise(chain, self.discount, in_waves(chain, order) if is_long else order)
+        )
         # It may take about as long as LU would.
         most = min(2 * (TUNING.plain_krylov_iterations + factors.front), TUNING.most_krylov_iterations)
         multiply = partial(precondition, factors, np.empty(len(order)))
@@ -146,7 +162,7 @@ class Evaluator:
         self, chain: Chain, factors: Factors, best: _Candidate, target: float
     ) -> tuple[_Candidate, bool]:
         try:
-            system = TwoLevel(chain, self.discount, factors)
+            system = self._built("two levels", partial(TwoLevel, chain, self.discount, factors))
         except RuntimeError:
             return best, True
         return self._iterate(chain, best, target, system, TUNING.iterations_before_aggregation)

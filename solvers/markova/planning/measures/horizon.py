@@ -23,6 +23,8 @@ NEGLIGIBLE = 1e-290
 PASSED_OVER = 1e-100
 # Chances that change by less than this share are taken to stay, which then counts as rounding.
 STEADY = 16 * EPSILON
+# The terms that are added up plainly, before their sum is added exactly
+BLOCK = 128
 
 
 class Sums:
@@ -41,7 +43,7 @@ class Sums:
     def values(self, discount: float, largest: Floats | float = 0.0) -> list[MeasureValue]:
         """Each stage that is not done may add an amount of any size up to `largest`. A bound covers each stage too."""
         stage, done = np.arange(self._by_stage.shape[1]), self.done
-        weight, share = discount**stage, np.expm1((stage[:done] + 2) * self._rounding) + 64 * EPSILON
+        weight, share = discount**stage, np.expm1((stage[:done] + 2) * self._rounding) + BLOCK * EPSILON
         errors = self._sizes[:, :done] * share + (self._slack + PASSED_OVER)[:, None]
         bounds = np.maximum((errors * weight[:done]).sum(1), errors.max(1, initial=0))
         if done < len(stage):
@@ -133,6 +135,16 @@ def add_exactly(totals: Floats, at: Any, term: float) -> None:
     totals[at, 1] += (before - (rounded - taken)) + (term - taken)
 
 
+@kernel(reorders=True)
+def _weighed(chances: Floats, pairs: Integers, amounts: Floats) -> tuple[float, float]:
+    mean = size = 0.0
+    for state in range(np.uint64(len(chances))):
+        if chances[state] > NEGLIGIBLE and pairs[state] != NONE:
+            term = chances[state] * amounts[np.uint64(pairs[state])]
+            mean, size = mean + term, size + abs(term)
+    return mean, size
+
+
 @kernel(allocates=True)
 def _propagate(
     dynamics: Dynamics, choice: Integers, amounts: Floats, chances: Floats, means: Floats, sizes: Floats
@@ -142,13 +154,15 @@ def _propagate(
     for stage in range(means.shape[1]):
         pairs, size = choice[stage % len(choice)], np.zeros(len(amounts))
         sums[:] = 0.0
+        for first in range(0, n, BLOCK):
+            for measure in range(len(amounts)):
+                mean, more = _weighed(chances[first:n][:BLOCK], pairs[first:], amounts[measure])
+                add_exactly(sums, measure, mean)
+                size[measure] += more
         for state in range(n):
             chance, pair = chances[state], np.uint64(pairs[state])
             if chance > NEGLIGIBLE and pairs[state] != NONE:
                 fetch_row(dynamics, max(pairs[min(state + AHEAD, n - 1)], 0))
-                for measure in range(len(amounts)):
-                    add_exactly(sums, measure, chance * amounts[measure, pair])
-                    size[measure] += chance * abs(amounts[measure, pair])
                 row = dynamics.row[pair]
                 for entry in range(dynamics.first_entry[row], dynamics.first_entry[row + 1]):
                     add_exactly(arrivals, dynamics.successor[entry], chance * dynamics.probability[entry])

@@ -132,11 +132,13 @@ class _Valuation:
         return _Valuation(smaller, self._options, self._budget) if smaller else self
 
     def evaluate(self) -> None:
-        """One evaluator serves them all, so only the first tries the linear solvers that are too slow."""
+        """One evaluator serves them all, with one preconditioner."""
         if not (self._may_evaluate and (unsettled := self.unsettled)):
             return
         leaks = self._options.average and not self._terminal.any()
-        evaluator = Evaluator(self._discount - LEAK * leaks, self._budget, self._terminal)
+        evaluator = Evaluator(self._discount - LEAK * leaks, self._budget, self._terminal).for_one_slow_chain(
+            self._chain
+        )
         if self._is_total and self._steps == inf:
             self._steps = self._steps_from(self._corrected(evaluator, len(self.found), 0.5))
         for measure in unsettled if not self._is_total or self._steps < inf else ():

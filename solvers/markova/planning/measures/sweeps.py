@@ -13,6 +13,8 @@ from markova.threads import in_parallel
 from markova.types import Floats
 
 LANES = 4
+# The sweeps after which their pace is judged
+TRIAL = 4
 
 
 def propose(chain: Chain, rewards: Floats, discount: float, targets: Floats, interrupted: Callable[[], bool]) -> Floats:
@@ -35,7 +37,7 @@ def _directly(chain: Chain, rewards: Floats, discount: float) -> Floats:
 
 
 def _swept(chain: Chain, rewards: Floats, discount: float, targets: Floats, interrupted: Callable[[], bool]) -> Floats:
-    width, trial = len(rewards), max(TUNING.trial_sweeps, 3)
+    width = len(rewards)
     reward = np.zeros((len(chain.reward), LANES))
     reward[:, :width] = rewards.T
     values, after, excess = reward.copy(), np.empty_like(reward), list[float]()
@@ -45,7 +47,7 @@ def _swept(chain: Chain, rewards: Floats, discount: float, targets: Floats, inte
         excess.append(float((spans[:width] / targets).max()))
         if not excess[-1] > 1 or interrupted():
             break
-        if sweeps >= trial and not excess[-1] * min(excess[-1] / excess[-3], 1) ** (TUNING.shared_sweeps / 2) <= 1:
+        if sweeps >= TRIAL and not excess[-1] * min(excess[-1] / excess[-3], 1) ** (TUNING.shared_sweeps / 2) <= 1:
             break
     return np.ascontiguousarray(values[:, :width].T)
 
