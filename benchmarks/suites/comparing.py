@@ -48,8 +48,8 @@ def _timed(work: Callable[[], Any]) -> tuple[Any, Any]:
     return [time.perf_counter(), time.process_time()] - began, result
 
 
-def _lost_sales() -> markova.Declared:
-    declaration = declarations.lost_sales(6, 32)
+def _lost_sales(lead: int, cap: int) -> markova.Declared:
+    declaration = declarations.lost_sales(lead, cap)
     measures = {"held": "unsold", "lost": "max(demand - stock, 0)"}
     changes = {"random": {"demand": "poisson(mean)"}, "measures": measures, "cost": "held + penalty * lost"}
     return markova.declare(declaration | changes | {"constants": declaration["constants"] | {"penalty": 4, "mean": 5}})
@@ -73,9 +73,9 @@ def _tandem() -> markova.Model:
 
 
 CASES: list[tuple[str, Callable[[], Any], str, tuple[float, float], dict[str, Any]]] = [
-    ("lost_sales(6, 32)", _lost_sales, "penalty", (2, 11.5), {"discount": 0.99}),
-    ("lost_sales(6, 32)", _lost_sales, "penalty", (2, 11.5), {"average": True}),
-    ("lost_sales(6, 32)", _lost_sales, "mean", (4, 5), {"discount": 0.99}),
+    ("lost_sales(5, 35)", partial(_lost_sales, 5, 35), "penalty", (2, 11.5), {"discount": 0.99}),
+    ("lost_sales(5, 35)", partial(_lost_sales, 5, 35), "penalty", (2, 11.5), {"average": True}),
+    ("lost_sales(5, 35)", partial(_lost_sales, 5, 35), "mean", (4, 5), {"discount": 0.99}),
     ("perishable(5, 1)", _perishable, "waste_cost", (2, 11.5), {"discount": 0.99}),
     ("tandem(300)", _tandem, "price", (0.1, 0.5), {"discount": 0.999}),
 ]
