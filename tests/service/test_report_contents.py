@@ -146,6 +146,14 @@ def test_a_template_that_was_widened_for_a_limit_is_simulated_as_it_was_solved(p
     assert data.rows[0].share == pytest.approx(exact.max(), abs=0.02)
 
 
+def test_what_a_limited_template_does_at_its_default_bound_is_no_advice():
+    options = {"discount": 0.9, "constraints": [{"measure": "turned_away", "at_most": 0.01}]}
+    data = planned(builtin("queue"), **options)
+    assert "default capacity" in data.decision.note
+    assert data.groups["Measures"][0].value == "< 0.0001%"
+    assert "default" not in planned(builtin("queue", capacity=30), **options).decision.note
+
+
 def test_a_range_that_was_cut_short_is_pointed_out():
     (warning,) = planned(WALK, average=True).warnings
     assert re.match("n is 3, the top of its range, [67]% of the time", warning)  # 1/15
@@ -157,6 +165,23 @@ def test_a_range_that_was_cut_short_is_pointed_out():
     (warning,) = planned(greedy | {"reward": "-order"}, discount=0.5).warnings
     assert warning.startswith("order is −2, the bottom of its range")
     assert not planned(greedy, discount=0.5, policy_rule={"order": "5"}).warnings
+
+
+def test_a_calendar_is_no_range_that_was_cut_short_but_an_age_is():
+    year = {"state": {"n": {"min": 1, "max": 12}}, "action": {"go": {"max": 1}}, "start": {"n": 1}}
+    months = year | {"next": {"n": "n % 12 + 1"}, "reward": "go == n % 2"}
+    assert planned(months, average=True).warnings == planned(months, horizon=12).warnings == []
+    ages = year | {"allowed": "go or n < 12", "next": {"n": "1 if go else n + 1"}, "cost": "go"}
+    assert planned(ages, average=True).warnings[0].startswith("n is 12, the top of its range")
+
+
+def test_a_tables_numbered_states_are_a_range():
+    def climbing(label):
+        moves = [(label(n), "go", label(min(n + 1, 9)), 1, 0) for n in range(10)]
+        return planned({"transitions": columns(moves)}, discount=0.5).warnings
+
+    assert climbing(int)[0].startswith("The state is 9, the top of its range, 99% of the time")
+    assert climbing("s{}".format) == climbing(lambda n: n * n) == []
 
 
 def test_a_learners_states_that_cannot_be_listed_are_those_it_passes_through():

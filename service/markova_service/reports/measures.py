@@ -32,7 +32,9 @@ def figure(name: str, value: float, unit: str, note: str, model: object) -> Figu
 
 
 def shown(name: str, value: float, model: object) -> float | str:
-    return f"{number(100 * value, 4)}%" if _is_share(name, model) else value
+    if not _is_share(name, model):
+        return value
+    return "< 0.0001%" if 0 < value < 1e-6 else f"{number(100 * value, 4)}%"
 
 
 def limits(solution: Solution, constraints: Sequence[Constraint], criterion: Criterion, model: object) -> list[Figure]:

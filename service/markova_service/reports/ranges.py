@@ -16,6 +16,7 @@ from markova_service.reports.wording import as_number, number, percent
 
 OFTEN = 0.05  # of the time
 MOST_ENDS = 6
+FEWEST_NUMBERED = 5  # states of a table. Fewer are more likely cases than a count.
 ADVICE = (
     "If that is not a real limit, widen the range and run again: it may be holding the policy back or hiding a cost."
 )
@@ -31,7 +32,8 @@ def of_listed(policy: ShownPolicy, visits: Visits, model: Mapping[str, Any], is_
 
 def of_points(model: Declared, stage: Integers, points: Floats, action: Integers, share: Floats) -> list[str]:
     """Of simulated steps in states that are too many to list, with a column of `points` for each."""
-    ends = chain(_of_space(model.states, points, np.arange(len(stage)), stage), _of_positions(model.actions, action))
+    steps = Visits(stage, np.arange(len(stage)), action, share)
+    ends = chain(_of_space(model.states, points, steps.state, steps), _of_positions(model.actions, action))
     return _warnings(ends, share)
 
 
@@ -45,33 +47,59 @@ def _ends(policy: ShownPolicy, visits: Visits, model: Mapping[str, Any], is_chos
     if "builtin" in model:
         yield from _of_template(policy, visits, model["builtin"], model["parameters"], is_chosen)
     elif isinstance(policy.states, Records) and isinstance(policy.actions, Space):
-        yield from _of_positions(policy.states.space, policy.states.take(visits.state).positions, visits.stage)
+        yield from _of_positions(policy.states.space, policy.states.take(visits.state).positions, visits)
         if is_chosen:
             yield from _of_positions(policy.actions, visits.action)
+    elif "gymnasium" not in model and _is_range(labels := np.asarray(policy.states)):
+        yield from _of_states("The state", labels, len(labels), labels[visits.state][None], visits)
 
 
-def _of_positions(space: Space, positions: Integers, stage: Integers | None = None) -> Ends:
+def _is_range(labels: Any) -> bool:
+    return len(labels) >= FEWEST_NUMBERED and labels.dtype.kind in "iu" and np.ptp(labels) == len(labels) - 1
+
+
+def _of_positions(space: Space, positions: Integers, steps: Visits | None = None) -> Ends:
     distinct, at = np.unique(positions, return_inverse=True)
-    return _of_space(space, space.coordinates(distinct), at, stage)
+    return _of_space(space, space.coordinates(distinct), at, steps)
 
 
-def _of_space(space: Space, points: Floats, at: Integers, stage: Integers | None) -> Ends:
-    """Each step is `at` a column of `points`. States come with their `stage`, and actions without."""
+def _of_space(space: Space, points: Floats, at: Integers, steps: Visits | None) -> Ends:
+    """Each step is `at` a column of `points`. States come with their `steps`, and actions without."""
     coordinates = iter(points)
     for variable in space.variables:
         cells, scale = np.array([next(coordinates) for _ in range(variable.width)]), _scale(variable)
         # A state's listed `values` name cases. An action's, such as prices, are a range that could be wider.
-        if not variable.width or scale is None or (variable.values and stage is not None):
+        if not variable.width or scale is None or (variable.values and steps is not None):
             continue
         name = variable.name if variable.size is None else f"An item of {variable.name}"
         numbers = cells if variable.values is None else scale[cells.astype(int)]
-        for subject, end in _open_ends(
-            name, scale, np.inf if variable.continuous else variable.high - variable.low + 1
-        ):
-            at_end = (numbers == end).any(0)[at]
-            # An end that the process only starts at, such as an asset's kind or a stock to sell off, cuts nothing.
-            if stage is None or (at_end[1:] & ~at_end[:-1] & (stage[1:] > 0)).any():
-                yield subject, at_end
+        count = np.inf if variable.continuous else variable.high - variable.low + 1
+        if steps is None:
+            yield from ((subject, (numbers == end).any(0)[at]) for subject, end in _open_ends(name, scale, count))
+        else:
+            yield from _of_states(name, scale, count, numbers[:, at], steps)
+
+
+def _of_states(name: str, scale: Any, count: float, numbers: Floats, steps: Visits) -> Ends:
+    """`numbers` has a row for each of the variable's items, and a column for each step."""
+    goes_on = steps.stage[1:] > 0
+    if np.isfinite(count) and all(
+        _is_cyclic(np.diff(row)[goes_on], count, steps.action[:-1][goes_on]) for row in numbers
+    ):
+        return
+    for subject, end in _open_ends(name, scale, count):
+        at_end = (numbers == end).any(0)
+        # An end that the process only starts at, such as an asset's kind or a stock to sell off, cuts nothing.
+        if (at_end[1:] & ~at_end[:-1] & goes_on).any():
+            yield subject, at_end
+
+
+def _is_cyclic(moves: Floats, count: float, actions: Integers) -> bool:
+    """Whether a variable counts round, as a month does. An age that a special action resets at its top does not."""
+    wraps = moves == 1 - count
+    if not wraps.any():  # as when the horizon ends within a year
+        return bool((moves == 1).all())
+    return bool(np.isin(moves[~wraps], (0, 1)).all() and np.isin(actions[wraps], actions[~wraps]).any())
 
 
 def _scale(variable: Variable) -> Floats | None:

@@ -45,7 +45,7 @@ def summarise_comparison(
         )
     return ComparisonData(
         model=model_name(described, len(model.terminal)),
-        decision=_decision(rows, criterion),
+        decision=_decision(rows, criterion, options),
         warnings=warnings,
         columns=list(columns),
         rows=[(_written(row["scenario"]), [cell(row) for cell in columns.values()]) for row in rows[:MOST_ROWS]],
@@ -55,14 +55,17 @@ def summarise_comparison(
     )
 
 
-def _decision(rows: list[Row], criterion: Criterion) -> Decision:
+def _decision(rows: list[Row], criterion: Criterion, options: CompareOptions) -> Decision:
     """What each policy gives up against the optimal one."""
     optimal = [row for row in rows if row["policy"] == OPTIMAL]
     best = {str(row["scenario"]): _figure(row, "start_value") for row in optimal}
     known, verb = [value for value in best.values() if not isnan(value)], "costs" if criterion.has_costs else "earns"
-    headline = (
-        f"The optimal policy {verb} {_range(known, number)} {criterion.unit}" if known else "No optimum was found"
+    subject = (
+        "Within the limits, the" if options.constraints else "In the worst case, the" if options.uncertainty else "The"
     )
+    headline = "No optimum was found"
+    if known:
+        headline = f"{subject} optimal policy {verb} {_range(known, number)} {criterion.unit}"
     cases = []
     for name in list(dict.fromkeys(row["policy"] for row in rows))[1:100]:
         own = [row for row in rows if row["policy"] == name]

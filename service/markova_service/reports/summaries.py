@@ -11,6 +11,7 @@ from markova.learning import Experiment, Resumable
 from markova.learning.logs import LogResult
 from markova.model import Records
 from markova.planning.options import PlanOptions
+from markova.planning.rules import Widening
 from markova.planning.widening import as_solved
 from markova.simulators import System
 from markova.simulators.declared.system import DeclaredSystem
@@ -30,6 +31,9 @@ NOT_CONVERGED = {
     "budget_reached": "The run reached its limit of time or iterations",
     "precision_limit": "The run reached the limit of the computer's precision",
 }
+AT_DEFAULT_BOUNDS = (
+    "The states end at a default {}, too far out to affect the figures. What is done near that end is no advice."
+)
 ENDLESS = (
     "Where a total is infinite, many policies tie, and the one shown may be a poor one. Give a discount below 1, a "
     "horizon, or average: true."
@@ -44,14 +48,13 @@ def summarise_solution(
         "model": of_model(model, reference),
         "average": options.average or None,
     }
+    defaults = model.default_bounds if isinstance(model, Widening) else ()
     name, model = model_name(config["model"], len(solution.values)), as_solved(model, len(solution.values))
     policy = ShownPolicy.of(solution, config, model, names_of(name))
-    # A template can be widened at either end, so the number of its states does not always tell which they are.
-    is_same = isinstance(solution.states, Records) or (
-        isinstance(model, Model) and model.states[0] == solution.states[0]
-    )
-    shown = states.listed(solution, config, policy, model if is_same else None)
+    shown = states.listed(solution, config, policy, model)
     shown.decision = decisions.of_rules(solution.rule_by_stage or [solution.rule], options.horizon) or shown.decision
+    if shown.decision and solution.constraints and defaults:
+        shown.decision.note = f"{shown.decision.note} {AT_DEFAULT_BOUNDS.format(' and '.join(defaults))}".strip()
     if reason := NOT_CONVERGED.get(solution.status):
         shown.warnings.insert(0, f"{reason}, and did not converge. The policy and its figures may not be final.")
         if shown.decision and options.is_solving:
