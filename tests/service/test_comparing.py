@@ -7,7 +7,7 @@ import uuid
 import pytest
 
 from markova_client import Client
-from tests.service.support import ASYNC, MACHINE, answer, post_file, rows
+from tests.service.support import ASYNC, MACHINE, answer, created, post_file, rows
 from tests.test_comparing import BASE_STOCK, STOCK
 
 REQUEST = {
@@ -100,3 +100,24 @@ def test_refusals(api, fields, status, pointer, headers):
         "/v1/compare", json={"model": {"transitions": rows(MACHINE)}, "discount": 0.5} | fields, headers=headers
     )
     assert (response.status_code, response.json()["errors"][0].get("pointer")) == (status, pointer)
+
+
+def test_the_list_of_jobs_tells_budgets_and_scenarios_apart(api):
+    stored = created(api.post("/v1/models", json={"builtin": "queue", "parameters": {"capacity": 3}}), 201)
+    asked = {
+        "model": {"id": stored},
+        "average": True,
+        "constraints": [{"measure": "length", "at_most": 0.5}],
+        "scenarios": {"holding_cost": [1, 2]},
+        "policies": {"any": {"policy": "uniform"}},
+    }
+    job = answer(api.get(f"/v1/jobs/{created(api.post('/v1/compare', json=asked, headers=ASYNC))}"))
+    assert (job["model"]["name"], job["model"]["parameters"]) == ("queue", {"capacity": 3})
+    assert job["options"] == {
+        "average": True,
+        "length.at_most": 0.5,
+        "scenarios.holding_cost": "1, 2",
+        "policies": "any",
+    }
+    page = api.post("/v1/compare", json=asked, headers={"Accept": "text/html"}).text
+    assert "Within the limits, the optimal policy costs" in page
