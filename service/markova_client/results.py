@@ -33,8 +33,11 @@ class Result:
 
     @cached_property
     def policy(self) -> dict[Any, Any]:
-        """The policy as `evaluate` and `simulate` take it: a map from state to action, or else columns."""
-        return self._policy(self["policy"])
+        """The policy as `evaluate` and `simulate` take it: a map from state to action, or else columns.
+
+        Under constraints it is the columns of `policy_probabilities`.
+        """
+        return self.document.get("policy_probabilities") or self._policy(self["policy"])
 
     @cached_property
     def values(self) -> dict[Any, float | None]:

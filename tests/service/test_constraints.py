@@ -83,3 +83,17 @@ def test_the_road_network_is_its_linear_programs_optimum(api):
     roads = Constrained(4 * kind + damage, sp.csr_array(moves), -harm * left**2 - spend, {"spend": spend}, start)
     best = roads.optimum(request["constraints"], horizon=5, discount=0.96)
     assert answer(api.post("/v1/solve", json=request))["start_value"] == pytest.approx(-best, abs=1e-6)
+
+
+def test_the_clients_policy_is_the_randomised_one(api):
+    table = {
+        "state": ["on"] * 2,
+        "action": ["slow", "fast"],
+        "next_state": ["on"] * 2,
+        "reward": [1, 3],
+        "fuel": [0, 4],
+    }
+    asked = {"measures": ["fuel"], "average": True}
+    with Client(str(api.base_url)) as client:
+        policy = client.solve(table, constraints=[{"measure": "fuel", "at_most": 1}], **asked).policy
+        assert client.evaluate(table, policy=policy, **asked).values == pytest.approx({"on": 1.5})
