@@ -130,8 +130,18 @@ class Client:
         return self._transport.post(f"/v1/policies/{segment(name)}/act", as_json({"states": listed, **options}))
 
     def store_policy(self, name: str, model: ModelLike = None, **options: Any) -> Document:
-        """Stores your own `policy`, `policy_by_stage` or `policy_rule` as the name's next version."""
+        """Stores your own `policy`, `policy_by_stage` or `policy_rule` as the name's next version.
+
+        `policy` may be a file's `Path`. A model is then given as a stored one's `{"id": …}`.
+        """
         path = f"/v1/policies/{segment(name)}/versions"
+        if isinstance(options.get("policy"), Path):
+            if model is not None and not (isinstance(model, Mapping) and model.keys() == {"id"}):
+                raise TypeError("Beside a policy's file, give a stored model, as store_model returns it.")
+            file, key = options.pop("policy"), options.pop("idempotency_key", None)
+            body = bodies.as_file(file, options | {"model_id": model and model["id"]})
+            assert body
+            return self._transport.post(path, body, writes=True, key=key)
         if model is not None:
             return dict(self._ask(path, model, options, stores=True))
         key = options.pop("idempotency_key", None)

@@ -58,6 +58,18 @@ STEPS = Layout(
     ),
 )
 
+POLICY = Layout(
+    {"state": "state", "action": "action", "probability": "probability", "stage": "episode"},
+    ("state",),
+    subject="request",
+    shape=(
+        "Give a table with one row for each state, under the header state,action, as in worn,repair. "
+        "If the states have variables, add the model_id of their stored model."
+    ),
+    measures=("action",),  # which must be there, and is empty in a terminal state
+    has_formula=True,
+)
+
 
 def check_rows(settings: Settings, rows: int) -> None:
     check_limit(settings, "max_transitions", rows, "The number of transitions")

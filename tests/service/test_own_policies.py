@@ -230,3 +230,58 @@ def test_the_library_does_the_same():
     assert markova.evaluate(model, own, discount=0.5).values == pytest.approx(HALF_VALUES)
     assert set(own.act(["worn"] * 50, seed=0)) == {"run", "repair"}
     assert [(change.state, change.after) for change in markova.changes(own, best).changes] == [("worn", "repair")]
+
+
+SHOP = {
+    "state": {"kind": {"values": ["1", "-a"]}, "due": {"max": 1, "size": 2}},
+    "action": {"action": {"values": [2, 12.5]}},
+    "terminal": "sum(due) == 2",
+    "reward": "action if due[0] else -action",
+}
+
+
+@pytest.mark.parametrize("media_type", ["text/csv", PARQUET])
+@pytest.mark.parametrize(
+    ("model", "given"),
+    [
+        (None, {"policy": {"=a": "-1 step", "b": None}}),
+        (None, {"policy": {"0": 5, "-1": 6}}),
+        (MODEL, {"policy": STAGED}),
+        (DIAL, {"policy": "uniform"}),
+        (SHOP, {"policy_rule": {"action": "2 if due[0] == stage else 12.5"}, "horizon": 2}),
+    ],
+)
+def test_an_exported_table_is_stored_as_the_same_policy(api, name, media_type, model, given):
+    path, stored = f"/v1/policies/{name}", model and created(api.post("/v1/models", json=model), 201)
+    assert api.post(f"{path}/versions", json=given | ({"model": {"id": stored}} if model else {})).status_code == 201
+    table, query = api.get(path, headers={"Accept": media_type}).content, {"model_id": stored} if model else {}
+    again = api.post(f"{path}/versions", params=query, content=table, headers={"Content-Type": media_type})
+    assert again.status_code == 201, again.text
+    first, second = (answer(api.get(path, params={"version": version})) for version in (1, 2))
+    assert [second.get(field) for field in ("policy", "policy_by_stage")] == [
+        first.get(field) for field in ("policy", "policy_by_stage")
+    ]
+
+
+def test_a_policys_file_is_read_as_people_write_it(api, name, tmp_path):
+    def post(text, **query):
+        return api.post(
+            f"/v1/policies/{name}/versions", params=query, content=text, headers={"Content-Type": "text/csv"}
+        )
+
+    (file := tmp_path / "today.csv").write_text("Condition;Action;value\ngood;run;1,5\nworn;repair;2\n")
+    with Client(str(api.base_url)) as client:
+        stored = client.store_policy(name, client.store_model(MODEL), policy=file, columns={"state": "Condition"})
+        assert (stored["ignored_columns"], client.act(name, "worn")) == (["value"], "repair")
+    dial = created(api.post("/v1/models", json=DIAL), 201)
+    for response, expected in [
+        (post("state,choice\ngood,run\n"), "'action' is missing"),
+        (post("state,action,period\ngood,run,1\n"), "columns=stage:period"),
+        (post("state,action\ngood,run\ngood,stop\n"), "sum to 2"),
+        (post("state,action\ngood,run\n", model_id="none"), "no stored model"),
+        (post("x,up\n0,1\n7,1\n", model_id=dial), '"line":3'),
+        (post("x,up\n0,1\n"), "model_id"),
+        (post("state,action\n"), ""),
+        (post("a,b,action\n1,2,run\n", columns="state:a,state:b"), ""),
+    ]:
+        assert (response.status_code, expected in response.text) == (422, True), response.text

@@ -140,6 +140,19 @@ def test_a_file_is_sent_with_its_options(page, tmp_path):
     assert page.evaluate("import('./page/request.js').then(module => module.FILE_TYPES)") == FILE_TYPES
 
 
+def test_a_log_is_learned_from_as_a_file(page, tmp_path):
+    log = "condition,action,reward,next_state,note\n" + "on,low,1,on,a\non,high,3,on,b\n" * 20
+    (tmp_path / "log.csv").write_text(log)
+    choose(page, "log.csv", log.replace("3", "much", 1))
+    write(page, {"discount": 0.5, "columns": {"state": "condition"}}, "Learn")
+    page.check("#is-log")
+    page.click("#run")
+    page.get_by_text("log.csv, line 3").wait_for()
+    for result in run_both(page, tmp_path):
+        assert (result["policy"], result["ignored_columns"]) == (["high"], ["note"])
+        assert result["values"] == pytest.approx([6], abs=1e-4)
+
+
 def test_a_model_in_json_is_edited_and_simulated(page):
     choose(page, "machine.json", json.dumps(MODEL | {"start": AWKWARD}))
     request = json.loads(page.input_value("#text"))

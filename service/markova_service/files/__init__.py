@@ -89,7 +89,7 @@ class _Reader:
         cells = self._cells(known, [])
         columns = self._typed({name: cells[position] for name, position in known.items()}, self._layout)
         columns = joined(columns, self._layout, headers)
-        if "probability" in self._layout.kinds and any(column.may_hold_numbers for column in others):
+        if self._layout.subject == "model" and any(column.may_hold_numbers for column in others):
             unread.check_numbers(others, columns, faults)
             faults.raise_any()
         return columns

@@ -137,9 +137,11 @@ class Headers:
                 advice = f"Rename it, or add columns={near}:{header} or else ignore_columns={header} to the query."
                 faults.add((), f"The header {quote(header)} looks like '{near}', which is absent. {advice}")
         example = "HEADER" if self._has_header else "POSITION"
+        hint = f" {self.layout.shape}" * (self.layout.subject == "request" and "state" in absent)
         for name in absent:
             if name in (*self.layout.required, *self.layout.measures):
-                faults.add((), f"The column '{name}' is missing. {there} Name it with columns={name}:{example}.")
+                advice = f"Name it with columns={name}:{example}.{hint * (name == 'state')}"
+                faults.add((), f"The column '{name}' is missing. {there} {advice}")
         if not self._has_amount(self.layout.kinds.keys() - absent):
             one, other = ("cost_rate", "event_cost") if "rate" in present else ("reward", "cost")
             advice = f"Name it with columns={one}:{example} or columns={other}:{example}."

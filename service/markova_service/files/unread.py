@@ -25,6 +25,7 @@ _PROBABILITY = Meaning(
     {
         "model": "To read it, add columns=probability:{}, or likewise probability_low or probability_high.",
         "log": "Each row of a log counts once.",
+        "request": "To read it, add columns=probability:{}.",
     },
 )
 _COUNT = Meaning(
@@ -48,7 +49,11 @@ _DURATION = Meaning(
 _STAGE = Meaning(
     "stages",
     r"stages?",
-    {"model": "Make the stage a part of each state.", "log": "To put the rows in its order, add columns=time:{}."},
+    {
+        "model": "Make the stage a part of each state.",
+        "log": "To put the rows in its order, add columns=time:{}.",
+        "request": "To read it as the stage, which counts from 0, add columns=stage:{}.",
+    },
 )
 _TIME = Meaning("stages or times", r"t|times?|timesteps?|steps?|periods?|epochs?", _STAGE.remedies)
 _TERMINATES = "If nothing follows those rows, add columns=terminated:{0}."
@@ -66,6 +71,7 @@ def check_names(unread: list[FileColumn], read: Collection[str], layout: Layout,
     # Rows that say what follows them, or when they happened, need no other order.
     is_ordered = layout.subject == "log" and ("time" in read or "next_state" in read)
     meanings = [_PROBABILITY, _COUNT, _RATE, _DURATION, _STAGE, _ENDING] + [_TIME] * (not is_ordered)
+    meanings = [meaning for meaning in meanings if layout.subject in meaning.remedies]
     for column in unread:
         if meaning := next((meaning for meaning in meanings if _suggests(column, meaning)), None):
             remedy = meaning.remedies[layout.subject].format(column.name)

@@ -13,7 +13,9 @@ from markova.solving.explaining import NOT_KNOWN, Explanation, explanation
 from markova_service import json
 from markova_service.errors import ServiceError, check_limit, invalid, located, parameter, pointer
 from markova_service.pipeline.planning import STAGE_STATES
+from markova_service.pipeline.policy_files import read_policy_file
 from markova_service.pipeline.uploads import Upload, read
+from markova_service.results import JSON
 from markova_service.schemas.naming import check_name
 from markova_service.schemas.policies import Acted, ActRequest, ChangesQuery, GivenPolicyRequest
 from markova_service.storage.formats.policy_format import StoredPolicy
@@ -61,10 +63,13 @@ def _explained(account: Account, policy_id: str, policy: StoredPolicy, asked: Ac
     return explanation(policy, account.store.policies.action_values.load(policy_id), asked.states, asked.stage)
 
 
-def given_draft(account: Account, name: str, upload: Upload) -> PolicyDraft:
+def given_draft(account: Account, name: str, upload: Upload) -> tuple[PolicyDraft, tuple[str, ...]]:
+    """The policy in an upload, and the columns that were not read if that is a file."""
     with located(lambda _: parameter(("name",))):
         check_name(name)
-    parsed = read(upload, GivenPolicyRequest, settings := account.store.settings)
+    settings = account.store.settings
+    is_file = upload.media_type != JSON
+    parsed = read_policy_file(upload, account) if is_file else read(upload, GivenPolicyRequest, settings)
     request = parsed.request
     model = request.model and parsed.model(account.find_model)
     if isinstance(model, Declared):
@@ -75,7 +80,8 @@ def given_draft(account: Account, name: str, upload: Upload) -> PolicyDraft:
     size = (request.stages or 0) * max(n_states, STAGE_STATES)
     check_limit(settings, "max_stage_values", size, "The horizon times the states")
     with located(parsed.locate):
-        return PolicyDraft.of(name, checked_policy(model, request), method="given", criterion=None, discount=None)
+        draft = PolicyDraft.of(name, checked_policy(model, request), method="given", criterion=None, discount=None)
+    return draft, parsed.ignored_columns
 
 
 def changed(account: Account, name: str, query: ChangesQuery) -> bytes:

@@ -54,6 +54,11 @@ def _as_text(cells: Any, texts: Any = None) -> Any:
     return cells
 
 
+def unescaped(cells: Any) -> Any:
+    """Text without the leading quote that `write` adds."""
+    return pc.replace_substring_regex(cells, f"^'{_FORMULA[1:]}", r"\1")
+
+
 def _number_cells(values: Floats) -> Any:
     cells = pa.array(values, mask=np.isnan(values))
     return pc.replace_substring(cells.cast(pa.string()), "inf", "Infinity") if np.isinf(values).any() else cells

@@ -11,7 +11,7 @@ from markova.policies import ListedPolicy
 from markova_service import json
 from markova_service.errors import ServiceError
 from markova_service.pipeline import serving
-from markova_service.results import JSON, TABLE_FORMATS, tables
+from markova_service.results import JSON, TABLE_FORMATS, ignored, tables
 from markova_service.schemas.pages import PageQuery
 from markova_service.schemas.policies import (
     ActRequest,
@@ -20,6 +20,7 @@ from markova_service.schemas.policies import (
     GivenPolicyRequest,
     PolicyChanges,
     PolicyExport,
+    PolicyFileQuery,
     PolicyPage,
     PolicySummary,
     VersionQuery,
@@ -29,7 +30,7 @@ from markova_service.storage.idempotency import SavedResponse, Transaction
 from markova_service.storage.store import Account
 from markova_service.web import headers, openapi, running
 from markova_service.web.headers import Caller
-from markova_service.web.receiving import receive_json
+from markova_service.web.receiving import receive, receive_json
 
 router = APIRouter(tags=["Policies"])
 
@@ -70,19 +71,20 @@ async def act(request: Request) -> Response:
     "/v1/policies/{name}/versions",
     status_code=201,
     responses={201: openapi.response("The policy is stored. `Location` is its address.", PolicySummary)},
-    openapi_extra=openapi.json_body(GivenPolicyRequest, GIVEN_EXAMPLES, headers.KEY_HEADER),
+    openapi_extra=openapi.upload(
+        GivenPolicyRequest, GIVEN_EXAMPLES, headers.KEY_HEADER, query=[PolicyFileQuery], csv=EXAMPLE_CSV
+    ),
 )
 async def store_policy(name: str, request: Request, account: Caller) -> Response:
-    """Stores a policy or a rule of your own as this name's next version."""
-    upload = await receive_json(request)
-    await asyncio.shield(request.app.state.warm)
+    """Stores a policy or a rule of your own as this name's next version. A file has the columns of an export."""
+    upload = await receive(request)
 
     def prepare() -> Transaction:
-        draft = serving.given_draft(account, name, upload)
+        draft, unread = serving.given_draft(account, name, upload)
 
         def add(connection: Connection) -> SavedResponse:
             (row,) = account.store.policies.add(connection, account.owner, [draft])
-            body = PolicySummary.of(row).model_dump_json().encode()
+            body = ignored.in_json(PolicySummary.of(row).model_dump_json().encode(), unread)
             return SavedResponse(201, body, f"/v1/policies/{name}?version={row['version']}")
 
         return add

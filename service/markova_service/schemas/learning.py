@@ -1,6 +1,6 @@
 """A request to learn, from a model or from a log, and its result."""
 
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import Field, RootModel
 
@@ -27,6 +27,11 @@ class LearnRequest(SavesWhatItFinds, LearnOptions, ModelRequest):
 
 class LogLearnRequest(SavesWhatItFinds, LogOptions, LogRequest):
     """A `log` in place of a model, and a `discount`."""
+
+
+class LearnFile(Options):
+    file: Literal["model", "log"] = "model"
+    """What the file holds. A log takes the parameters of `POST /v1/logs`, and the options for learning from one."""
 
 
 class LearnBody(RootModel[LearnRequest | LogLearnRequest]):

@@ -12,6 +12,7 @@ from markova.planning.solution import CriterionName, QValues, States
 from markova.policies import Changes
 from markova.solving.given import GivenPolicyOptions
 from markova.types import Floats
+from markova_service.files import FileOptions
 from markova_service.schemas.models import ModelForm
 from markova_service.schemas.naming import VersionNumber
 from markova_service.schemas.pages import Page, Summary
@@ -82,6 +83,11 @@ class GivenPolicyRequest(GivenPolicyOptions):
 
     model: ModelForm | None = None
     """The model that it is checked against. A rule, `uniform` and states that have variables need one."""
+
+
+class PolicyFileQuery(FileOptions):
+    model_id: str | None = None
+    """The stored model that the policy is checked against. States that have variables need one."""
 
 
 class ChangesQuery(Options):

@@ -32,8 +32,8 @@ def fields_of(query: str, schema: type[BaseModel], settings: Settings) -> tuple[
     for name in parameters:
         texts = parameters.getlist(name)
         value: Any = texts[0] if name in FileOptions.model_fields else _json_or_text(texts[0], settings)
-        if name == "model":
-            faults.add((name,), f"The file is the {'model' if name in known else 'log'}. Leave this parameter out.")
+        if name in ("model", "log") and ("model" in known or "log" in known):
+            faults.add((name,), f"The file is the {'model' if 'model' in known else 'log'}. Leave this parameter out.")
         elif name == "terminal_states":
             value = [state for text in texts for state in _objects_or_text(text, settings)]
         elif name in ("at", "constraints"):

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from typing import Any
+from urllib.parse import parse_qsl, urlencode
 
 import numpy as np
 
@@ -13,21 +14,22 @@ from markova.policies.results import distinct, from_rows
 from markova.simulators import System
 from markova.solving.action_values import QTable
 from markova_service import json
-from markova_service.errors import ServiceError, check_limit, located, pointer
+from markova_service.errors import ServiceError, check_limit, located, parameter, pointer
 from markova_service.jobs.attempt import Attempt
 from markova_service.jobs.kinds.about import about
 from markova_service.jobs.kinds.kind import JobKind, conclude, model_to_keep
 from markova_service.jobs.spreading import ShouldStop, Work, spread
 from markova_service.pipeline import uploads
-from markova_service.pipeline.logs import log_of
+from markova_service.pipeline.logs import log_of, read_log_file
 from markova_service.pipeline.policies import Answer, with_named_policy
 from markova_service.pipeline.uploads import ParsedRequest, Upload
 from markova_service.reports import summarise_learning
 from markova_service.results import JSON, ignored, lists, tables
-from markova_service.schemas.learning import LearnRequest, LogLearnRequest
+from markova_service.schemas.learning import LearnFile, LearnRequest, LogLearnRequest
 from markova_service.schemas.logs import StoredLog
 from markova_service.schemas.models import ModelRequest
 from markova_service.schemas.naming import NamesPolicy
+from markova_service.schemas.validation import validate
 from markova_service.settings import Settings
 from markova_service.storage.formats import log_format, policy_format
 from markova_service.storage.formats.archives import Arrays
@@ -49,7 +51,7 @@ def accept(upload: Upload, account: Account) -> JobSpec:
         names |= {"log": request.log.model_dump()} if isinstance(request.log, StoredLog) else {}
         spec = {"options": _config(log, parsed), "model": None, "names": names, "from_log": True}
         stored = isinstance(request.log, StoredLog) and account.store.logs.row(account.owner, request.log.id)
-        spec["ignored_columns"] = stored["summary"].get("ignored_columns", ()) if stored else ()
+        spec["ignored_columns"] = stored["summary"].get("ignored_columns", ()) if stored else parsed.ignored_columns
         return _with_policy_apart(
             JobSpec(spec, None, {"log": log_format.encode(log)}, about(request, log, request.method))
         )
@@ -78,10 +80,16 @@ def _with_policy_apart(job: JobSpec) -> JobSpec:
 
 def _read(upload: Upload, settings: Settings) -> ParsedRequest:
     if upload.media_type != JSON:
-        return uploads.read(upload, LearnRequest, settings)
-    given = uploads.parse(upload, settings)
-    schema = LogLearnRequest if isinstance(given, dict) and "log" in given else LearnRequest
-    return uploads.read_parsed(given, schema, settings, pointer)
+        given = parse_qsl(upload.query, keep_blank_values=True)
+        with located(parameter):
+            kind = validate(LearnFile, {"file": dict(given).get("file", "model")}, settings, strict=False)
+        rest = replace(upload, query=urlencode([each for each in given if each[0] != "file"]))
+        if kind.file == "log":
+            return read_log_file(rest, LogLearnRequest, settings)
+        return uploads.read(rest, LearnRequest, settings)
+    body = uploads.parse(upload, settings)
+    schema = LogLearnRequest if isinstance(body, dict) and "log" in body else LearnRequest
+    return uploads.read_parsed(body, schema, settings, pointer)
 
 
 def _config(problem: Model | Declared | System | Log, parsed: ParsedRequest) -> dict[str, Any]:

@@ -25,7 +25,8 @@ function addDraft(group, title, added) {
 }
 
 function showDraft() {
-  const { operation, text, file } = draft();
+  const { operation, text, file, isLog } = draft();
+  byId("is-log").checked = Boolean(isLog);
   form.elements.operation.value = operation;
   byId("chosen").hidden = !file;
   byId("file-name").textContent = file?.name ?? "";
@@ -35,6 +36,8 @@ function showDraft() {
 
 function takeEdits() {
   Object.assign(draft(), { operation: form.elements.operation.value, text: byId("text").value });
+  byId("log-choice").hidden = draft().operation !== "learn";
+  draft().isLog = draft().operation === "learn" && byId("is-log").checked;
   byId("hint").textContent = OPERATIONS[draft().operation];
   for (const [id, write] of [["curl", asCurl], ["python", asProgram]]) {
     try {
@@ -47,7 +50,7 @@ function takeEdits() {
 
 /** A table is sent as it is. JSON goes into the editor, as a request or as the model of one. */
 async function chooseFile(file) {
-  const chosen = { operation: draft().operation, text: draft().file ? draft().text : FILE_OPTIONS, file };
+  const chosen = { operation: draft().operation, text: draft().file ? draft().text : FILE_OPTIONS, file, isLog: draft().isLog };
   if (suffixOf(file) === ".json" && file.size <= MOST_EDITED_BYTES) {
     const text = await file.text();
     Object.assign(chosen, { text: isModel(text) ? `{"discount": 0.95,\n "model": ${text.trim()}}\n` : text, file: null });
@@ -125,7 +128,7 @@ for (const { group, title, operation, text, file } of await get("page/examples.j
 }
 
 picker.onchange = showDraft;
-byId("text").oninput = byId("operations").onchange = takeEdits;
+byId("text").oninput = byId("operations").onchange = byId("is-log").onchange = takeEdits;
 byId("file").accept = [...Object.keys(FILE_TYPES), ".json"].join();
 byId("file").onchange = async ({ target }) => {
   if (target.files.length) await chooseFile(target.files[0]);

@@ -26,9 +26,11 @@ export const FILE_TYPES = {
 export const suffixOf = (file) => file.name.toLowerCase().match(/\.[^.]*$/)?.[0];
 
 /** Where to post what. With a file, the text's fields go in the query. */
-export function callOf({ operation, text, file }) {
+export function callOf({ operation, text, file, isLog }) {
   if (!file) return { path: `v1/${operation}`, type: "application/json", body: text };
-  return { path: `v1/${operation}?${queryOf(objectOf(text))}`, type: FILE_TYPES[suffixOf(file)], body: file };
+  const query = queryOf(objectOf(text));
+  if (isLog) query.set("file", "log");
+  return { path: `v1/${operation}?${query}`, type: FILE_TYPES[suffixOf(file)], body: file };
 }
 
 function objectOf(text) {
@@ -78,9 +80,9 @@ export function asCurl(draft) {
   ].join("\n");
 }
 
-export function asProgram({ operation, text, file }) {
+export function asProgram({ operation, text, file, isLog }) {
   const request = objectOf(text);
-  const method = operation === "learn" && request.children.has("log") ? "learn_from_log" : operation;
+  const method = operation === "learn" && (file ? isLog : request.children.has("log")) ? "learn_from_log" : operation;
   return [
     "from markova_client import Client",
     "",
