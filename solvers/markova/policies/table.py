@@ -3,6 +3,7 @@
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from typing import Any, Self
 
 import numpy as np
@@ -46,9 +47,11 @@ class TablePolicy(ListedPolicy):
         choices: list[Any] = self.at(stage).tolist()
         if self.mixtures:
             first, stop = self.mixtures.slot.searchsorted([stage * len(choices), (stage + 1) * len(choices)])
-            for slot, action, chance in zip(*(column[first:stop].tolist() for column in self.mixtures), strict=True):
-                known = choices[state := slot % len(choices)]
-                choices[state] = (known if isinstance(known, dict) else {}) | {self.actions[action]: chance}
+            slot, action, chance = (column[first:stop] for column in self.mixtures)
+            entries = zip(self.actions_at(action).tolist(), chance.tolist(), strict=True)
+            states, counts = np.unique(slot % len(choices), return_counts=True)
+            for state, count in zip(states.tolist(), counts.tolist(), strict=True):
+                choices[state] = dict(islice(entries, count))
         return dict(zip(map(str, self.states), choices, strict=True))
 
     def find(self, states: list[Any]) -> Integers:

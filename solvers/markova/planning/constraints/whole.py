@@ -7,7 +7,6 @@ from collections.abc import Iterator
 
 import numpy as np
 from scipy import sparse
-from scipy.optimize import linprog
 
 from markova.planning.constraints.kernels import chances_by_stage
 from markova.planning.constraints.problem import Problem, StagedModel
@@ -48,6 +47,8 @@ def proposal(problem: Problem, seconds: float) -> tuple[Floats, Iterator[Integer
     ]
     given = -discounts * reward, sparse.vstack(usage), most, flows[acts], supply[acts]
     tight = {"primal_feasibility_tolerance": 1e-10, "dual_feasibility_tolerance": 1e-10}
+    from scipy.optimize import linprog  # slow to import, and seldom needed
+
     found = linprog(*given, method="highs-ipm", options=tight | {"time_limit": min(seconds, MOST_SECONDS)})
     return ((-found.ineqlin.marginals).clip(0), _split(problem, slot, pair, found.x)) if found.success else None
 
