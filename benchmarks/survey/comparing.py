@@ -46,9 +46,9 @@ cases(
 )
 cases(
     "Comparing: a small model (scenarios)",
-    (1, 4),
+    (1, 2),
     lambda count: _scenarios(clinic(27), count),
     (APART, lambda count: _scenarios_apart(clinic(27), count)),
     "http client csv job report",
 )
-cases("Comparing: tuning a rule (candidates)", (2, 10), _tuning, (APART, _tuning_apart))
+cases("Comparing: tuning a rule (candidates)", (2, 5), _tuning, (APART, _tuning_apart))

@@ -11,7 +11,7 @@ from benchmarks.survey.interfaces import Request, Work, cases
 from benchmarks.survey.shapes import DISCOUNT, one_wide_row, table_of
 from benchmarks.survey.subjects import Document, Subject, clinic, drifting, workshop
 
-SIZES, FEWER = (20, 3000), (20, 500)
+SIZES, FEWER = (20, 2000), (20, 400)
 PLAIN = {"discount": DISCOUNT}
 CRITERIA = {"solve": PLAIN, "average": {"average": True}, "20 stages": {"horizon": 20}}
 EPISODES = {"policy": "uniform", "episodes": 200, "max_episode_steps": 500, "seed": 0}
@@ -61,7 +61,7 @@ for column in ("duration", "rate"):
     _beside_plain(f"Time: {column}s, solve", timed, "file" * (column == "rate"), "solve", PLAIN)
     _beside_plain(f"Time: {column}s, average", timed, "", "solve", CRITERIA["average"])
     _beside_plain(f"Time: {column}s, simulate", timed, "", "simulate", EPISODES)
-_beside_plain("Time: rates, learn", timed, "", "learn", {"steps": 100_000, "seed": 0} | PLAIN)
+_beside_plain("Time: rates, learn", timed, "", "learn", {"steps": 50_000, "seed": 0} | PLAIN)
 
 
 def _in_steps(options: Document, n: int) -> Work:
@@ -71,7 +71,7 @@ def _in_steps(options: Document, n: int) -> Work:
     return partial(markova.solve, steps, **options)
 
 
-for name, through in (("solve", "http client command"), ("average", "")):
+for name, through in (("solve", "http"), ("average", "")):
     cases(
         f"Time: events, {name}",
         FEWER if name == "average" else SIZES,
@@ -118,7 +118,7 @@ for name, subject, criterion, count, each_stage, through in [
     )
 
 for name, further, sets, through in [
-    ("relative", (), {"relative": 0.2}, "http client job report"),
+    ("relative", (), {"relative": 0.2}, "http report"),
     ("l1", (), {"l1": 0.2}, ""),
     ("intervals", ("intervals",), {"intervals": True}, "file"),
     ("confidence, small counts", ("few counts",), {"confidence": 0.95}, "command"),

@@ -21,7 +21,7 @@ from benchmarks.survey.subjects import (
 )
 from benchmarks.survey.yardsticks import by_hand
 
-SIZES = 27, 3000
+SIZES, FEWER = (27, 3000), (27, 1000)
 PLAIN = {"discount": DISCOUNT}
 EPISODES = {"episodes": 200, "max_episode_steps": 500, "seed": 0}
 NUMBERED = "The same, as a table of numbered states"
@@ -31,7 +31,7 @@ def _asking(name: str, subject: Callable[[int], Subject], through: str, action: 
     """Beside the numbered table, on which a rule gives way to one that takes as long to follow."""
     theirs = options | ({"policy_rule": {"action": "min(state, 2)"}} if "policy_rule" in options else {})
     yardstick = NUMBERED, lambda n: Request(numbered_clinic(n), action, **theirs).work
-    sizes = (27, 500) if "average" in options else SIZES
+    sizes = (27, 500) if "average" in options else FEWER if subject is clinic_in_columns else SIZES
     cases(name, sizes, lambda n: Request(subject(n), action, **options), yardstick, through)
 
 
@@ -96,17 +96,24 @@ for name, (declare, small, large) in {
     "many actions": (lambda n: _line(9, actions=n), 3, 3000),
     "a wide draw": (lambda n: _line(299, spread=n), 3, 300),
     "a long list of constants": (_prices, 20, 1000),
-    "a long sum": (lambda n: _line(999, gain=f"sum(max(x - i, 0) / top for i in range({n})) - step"), 3, 200),
 }.items():
     case(f"Declared: {name}", "Its ready table, read and solved", small, large)(partial(_awkward, declare))
 
-case("Columns: from_table", NUMBERED, *SIZES)(lambda n: (clinic_in_columns(n).build, numbered_clinic(n).build))
+
+@case("Declared: a long sum (terms)", "The sum in numpy, and its ready table, read and solved", 3, 200)
+def _long_sum(n: int) -> Race:
+    work, table = _awkward(lambda _: _line(999, gain=f"sum(max(x - i, 0) / top for i in range({n})) - step"), n)
+    states = np.arange(1000.0)
+    return work, lambda: (sum(np.maximum(states - i, 0) / 999 for i in range(n)), table())
+
+
+case("Columns: from_table", NUMBERED, *FEWER)(lambda n: (clinic_in_columns(n).build, numbered_clinic(n).build))
 _asking("Columns: solve", clinic_in_columns, "http file command", **PLAIN)
 _asking("Columns: evaluate a rule", clinic_in_columns, "", "evaluate", policy_rule=CLINIC_RULE, **PLAIN)
 _asking("Columns: simulate a rule", clinic_in_columns, "", "simulate", policy_rule=CLINIC_RULE, **EPISODES)
 
 
-@case("Columns: solve a data frame, by the client", NUMBERED, *SIZES)
+@case("Columns: solve a data frame, by the client", NUMBERED, *FEWER)
 def _frame(n: int) -> Race:
     subjects = clinic_in_columns(n), numbered_clinic(n)
     return tuple(partial(client().solve, each.given, **each.reading, **PLAIN) for each in subjects)

@@ -18,8 +18,9 @@ from tests.server import Server, serving
 
 Resource = TypeVar("Resource")
 
-# What to time. A yardstick that was timed elsewhere, as a peer is, gives its seconds.
-Race = tuple[Callable[[], Any], Callable[[], Any] | float]
+# What to time. One that was timed elsewhere, as a peer is, gives its seconds.
+Timed = Callable[[], Any] | float
+Race = tuple[Timed, Timed]
 
 
 @dataclass(frozen=True)
@@ -76,12 +77,11 @@ def run(pattern: str = "", sizes: int = 3) -> None:
                 row(chosen.name, chosen.yardstick, *(_gap(*chosen.prepare(size)) for size in chosen.sizes[:sizes]))
 
 
-def _gap(work: Callable[[], Any], yardstick: Callable[[], Any] | float) -> str:
-    ours = seconds(work)
-    theirs = yardstick if isinstance(yardstick, float) else seconds(yardstick)
+def _gap(*race: Timed) -> str:
+    ours, theirs = (each if isinstance(each, float) else seconds(each) for each in race)
     return f"{float(f'{1e3 * ours:.3g}'):,g} ({ours / theirs:.1f}×)"
 
 
 def seconds(work: Callable[[], Any]) -> float:
     """The first run may load kernels, so there is always a second."""
-    return min(best_time(work, repeats=1)[0], best_time(work, repeats=50, patience=0.2)[0])
+    return min(best_time(work, repeats=1)[0], best_time(work, repeats=50, patience=0.1)[0])

@@ -14,6 +14,7 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 
 import markova
+from benchmarks.harness import best_time
 from benchmarks.survey import reports
 from benchmarks.survey.commands import LIBRARIES, python, running
 from benchmarks.survey.files import as_csv, read_csv
@@ -77,8 +78,8 @@ class Request:
         path = Path(kept(tempfile.TemporaryDirectory()), "model.json" if isinstance(given, dict) else "model.csv")
         path.write_bytes(msgspec.json.encode(given) if isinstance(given, dict) else as_csv(given))
         flags = [f"--{name}={value}" for name, value in (self.subject.query | self._written_options()).items()]
-        call = partial(python, "-m", "markova_service", "solve", path, *flags)
-        return call, running(LIBRARIES) + seconds(self._from_the_start)
+        bare = running(LIBRARIES) + seconds(self._from_the_start)  # which compiles the kernels, so one run will do
+        return best_time(partial(python, "-m", "markova_service", "solve", path, *flags), repeats=1)[0], bare
 
     def _from_the_start(self) -> Any:
         return getattr(markova, self.action)(self.subject.build(), **self.options)

@@ -35,7 +35,7 @@ def _split(path: str, request: Document) -> Race:
     return partial(_run, _two_workers(), path, request), partial(_run, http(), path, request)
 
 
-@case("Operating: a batch of queues, on two workers", "One worker", 2, 40)
+@case("Operating: a batch of queues, on two workers", "One worker", 2, 20)
 def _batch(size: int) -> Race:
     queues = ({"builtin": "queue", "parameters": {"arrival_rate": 0.3 + 0.5 * at / size}} for at in range(size))
     return _split("/v1/solve/batch", {"requests": [{"model": queue, "average": True} for queue in queues]})
@@ -46,7 +46,7 @@ def _runs(runs: int) -> Race:
     return _split("/v1/learn", {"model": {"builtin": "river_swim"}, "discount": 0.9, "steps": 200_000, "runs": runs})
 
 
-@case("Operating: webhooks, until all have arrived (jobs)", "Waiting for the jobs, and a bare call for each", 1, 4)
+@case("Operating: webhooks, until all have arrived (jobs)", "Waiting for the jobs, and a bare call for each", 1, 2)
 def _webhooks(count: int) -> Race:
     api, receiver = _two_workers(), _receiver()
 

@@ -12,7 +12,7 @@ from benchmarks.survey.interfaces import BYTES, CSV, PARQUET, Request, as_table
 from benchmarks.survey.subjects import CLINIC_RULE, Document, Subject, clinic, drifting
 from benchmarks.survey.yardsticks import by_hand, over_http
 
-SIZES = 27, 3000
+SIZES = 27, 2000
 encode = msgspec.json.encode
 
 
