@@ -65,14 +65,13 @@ def solve(task: Task, method: PlanningMethod) -> Answer:
 
 def optimum(dynamics: Dynamics, budget: Budget, guess: Floats | None = None) -> Answer:
     """`guess` is at the bias."""
-    found = None if dynamics.terminal.any() else unichain.optimum(dynamics, budget, guess)
+    found = unichain.optimum(dynamics, budget, guess) if unichain.is_promising(dynamics) else None
     if found and (not found.unverified or budget.exhausted()):
         return found
     graph, everything = TransitionGraph(dynamics), np.ones(len(dynamics.row), bool)
     if found and budget.accepts(found):  # where all states have one gain, the whole model serves as a component
-        return _by_components(
-            graph, Components(np.zeros(dynamics.n_states, np.int64), everything, 1), budget, found.bias
-        )
+        whole = Components(np.zeros(dynamics.n_states, np.int64), everything, 1)
+        return _by_components(graph, whole, budget, found.bias)
     return _by_components(graph, end_components(graph, everything, budget.interrupted), budget, None)
 
 

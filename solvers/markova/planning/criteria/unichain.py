@@ -15,6 +15,18 @@ from markova.planning.tuning import TUNING
 from markova.types import Floats
 
 
+def is_promising(dynamics: Dynamics) -> bool:
+    """Whether no state is terminal or looks absorbing. Where one does, the graph leaves a far easier problem."""
+    if dynamics.terminal.any():
+        return False
+    stays = np.arange(dynamics.n_states)
+    for pairs in (dynamics.first_pair[:-1], dynamics.first_pair[1:] - 1):
+        rows = dynamics.row[pairs[stays]]
+        begin, end = dynamics.first_entry[rows], dynamics.first_entry[rows + 1]
+        stays = stays[(dynamics.successor[begin] == stays) & (dynamics.successor[end - 1] == stays)]
+    return not len(stays)
+
+
 def optimum(dynamics: Dynamics, budget: Budget, guess: Floats | None) -> Answer:
     """For a model with no terminal state. The bounds hold for any such model, but in another the bias is unverified."""
     operator = SparseOperator(dynamics, 1.0)
