@@ -2,11 +2,20 @@
 
 import csv
 import io
+import json
+import threading
 import uuid
+from datetime import timedelta
 
 import pytest
 
 from markova_client import Client
+from markova_service.jobs.attempt import Attempt
+from markova_service.jobs.kinds.comparing import COMPARE
+from markova_service.pipeline.uploads import Upload
+from markova_service.settings import Settings
+from markova_service.storage.store import Account, Store
+from markova_service.storage.tables import now, workers
 from tests.service.support import ASYNC, MACHINE, answer, created, post_file, rows
 from tests.test_comparing import BASE_STOCK, STOCK
 
@@ -121,3 +130,16 @@ def test_the_list_of_jobs_tells_budgets_and_scenarios_apart(api):
     }
     page = api.post("/v1/compare", json=asked, headers={"Accept": "text/html"}).text
     assert "Within the limits, the optimal policy costs" in page
+
+
+def test_a_jobs_max_seconds_leaves_out_the_time_when_no_worker_had_it(new_database, tmp_path):
+    store = Store(Settings(data_dir=tmp_path, **new_database()))
+    store.jobs.queue()
+    upload = Upload("application/json", bytearray(json.dumps(REQUEST | {"max_seconds": 600}).encode()))
+    spec = COMPARE.accept(upload, Account(store, "ann"))
+    with store.database.writing() as connection:
+        connection.execute(workers.insert(), {"id": "worker", "beats": 0})
+        job = store.jobs.add(connection, "ann", "compare", spec)
+        store.jobs.change(connection, job.id, started_at=now() - timedelta(days=1))  # as after an outage
+    COMPARE.run(Attempt(store, job.id, "worker", threading.Event()))
+    assert json.loads(store.jobs.read(job, "result"))["status"] == "converged"

@@ -150,7 +150,7 @@ class Attempt:
     def split(self, pieces: list[Piece], *, has_advanced: bool) -> bool:
         """Keeps the first piece and queues the others, unless the idle workers have found other work by now."""
         packed = [self._pack(piece.checkpoint) for piece in pieces]
-        own, *others = (Part(p.items.start, p.items.stop, "queued", p.progress, self._seconds) for p in pieces)
+        own, *others = (Part(p.items.start, p.items.stop, "queued", p.progress, self.seconds) for p in pieces)
         with self.writing() as connection:
             if parts.demand(connection).spare_workers < len(others):
                 return False
@@ -225,7 +225,7 @@ class Attempt:
             self.store.jobs.end(connection, self.job, "failed", problem_of(error))
 
     @property
-    def _seconds(self) -> float:
+    def seconds(self) -> float:
         """For how long the job has run, on however many workers."""
         return time.monotonic() - self._began
 
@@ -257,7 +257,7 @@ class Attempt:
         self.store.jobs.change(connection, self._job_id, progress=max(progress, self.job["progress"]), **columns)
 
     def _change_part(self, connection: Connection, start: int, **columns: Any) -> None:
-        parts.change(connection, self._job_id, start, seconds=self._seconds, **columns)
+        parts.change(connection, self._job_id, start, seconds=self.seconds, **columns)
         self._change_job(connection, min(parts.progress(connection, self._job_id), PARTS_SHARE))
 
     def _save_part(
@@ -268,7 +268,7 @@ class Attempt:
         self._change_part(connection, piece.items.start, progress=piece.progress, **columns)
 
     def _pack(self, checkpoint: archives.Arrays) -> bytes:
-        return archives.pack({"release": RELEASE, "seconds": self._seconds}, checkpoint)
+        return archives.pack({"release": RELEASE, "seconds": self.seconds}, checkpoint)
 
     def _save(self, connection: Connection, start: int, checkpoint: bytes) -> None:
         blobs.replace(connection, self.job["owner"], self._job_id, _checkpoint_name(start), checkpoint)

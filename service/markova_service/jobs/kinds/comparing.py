@@ -24,7 +24,6 @@ from markova_service.schemas.naming import POLICY_FIELDS
 from markova_service.storage.formats import policy_format
 from markova_service.storage.jobs import JobSpec
 from markova_service.storage.store import Account
-from markova_service.storage.tables import now
 
 
 def accept(upload: Upload, account: Account) -> JobSpec:
@@ -51,7 +50,7 @@ def run(attempt: Attempt) -> None:
 
     def written(turn: int, should_stop: ShouldStop | None) -> bytes:
         def interrupted() -> bool:
-            return bool(should_stop and should_stop()) or (now() - attempt.job["started_at"]).total_seconds() > most
+            return bool(should_stop and should_stop()) or attempt.seconds > most
 
         with located(task.locate):
             rows, warnings = scenarios.answer(turn, interrupted) if should_stop else comparer.unreached(turn)
