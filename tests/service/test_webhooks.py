@@ -258,3 +258,18 @@ def test_a_call_whose_worker_died_is_made_again_and_only_the_latest_attempt_coun
     assert (lost.attempts, second.attempts, second.body, third) == (1, 2, lost.body, None)
     webhooks.record(store.database, job.id, job.webhook.model_copy(update={"attempts": 1, "status": "failed"}))
     assert store.jobs.get("ann", job.id).webhook.status == "pending"
+
+
+def test_deleting_jobs_cannot_pile_up_calls_without_limit(new_database, tmp_path, receiver):
+    store = Store(Settings(data_dir=tmp_path, max_queued_jobs=2, **new_database()))
+    store.jobs.queue()
+
+    def add(owner):
+        with store.database.writing() as connection:
+            hook = webhooks.Webhook(receiver.hook("/never").url, KEY)
+            return store.jobs.add(connection, owner, "solve", JobSpec({}, None), hook).id
+
+    for owner in ("ann", "ann", "bob"):
+        store.jobs.delete(owner, add(owner))
+    with pytest.raises(ServiceError, match="2 of your deleted jobs"):
+        add("ann")

@@ -69,6 +69,11 @@ class Jobs:
     def add(self, connection: Connection, owner: str, kind: str, spec: JobSpec, webhook: Webhook | None = None) -> Job:
         """Adds a job. It, its model and its place in the queue are stored together or not at all."""
         self._check_backlog(connection, owner)
+        # No other limit counts these calls, which outlive their jobs by up to three days.
+        if webhook and webhooks.count_for_deleted_jobs(connection, owner) >= self._most_queued:
+            advice = "Mend their receiver, or have MARKOVA_MAX_QUEUED_JOBS raised."
+            detail = f"{self._most_queued:,} of your deleted jobs are still owed a webhook's call. {advice}"
+            raise ServiceError("too-many-jobs", detail)
         model_id = spec.model
         if isinstance(model_id, Encoded):
             model_id = self._models.add(connection, owner, model_id, listed=False)["id"]

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, exists, func, select
 
 from markova_service.schemas.jobs import JobEvent, WebhookState
 from markova_service.storage.database import Database
@@ -28,6 +28,11 @@ class Call(NamedTuple):
 def add(connection: Connection, owner: str, job_id: str, webhook: Webhook) -> None:
     row = {"job_id": job_id, "owner": owner, "url": webhook.url, "secret": webhook.secret, "attempts": 0}
     connection.execute(webhooks.insert(), row)
+
+
+def count_for_deleted_jobs(connection: Connection, owner: str) -> int:
+    is_orphan = ~exists().where(jobs.c.id == webhooks.c.job_id)
+    return connection.execute(select(func.count()).where(webhooks.c.owner == owner, is_orphan)).scalar_one()
 
 
 def announce(connection: Connection, event: JobEvent) -> None:
