@@ -1,11 +1,14 @@
 """A default bound must not shape an answer. The references are closed forms, or bounds that are far too wide."""
 
+from itertools import islice
+
 import numpy as np
 import pytest
 
 from markova import InvalidModel, builtin, evaluate, learn, simulate, solve
 from markova.limits import LIMITS
 from markova.planning import SolveOptions
+from markova.planning.widening import as_solved
 from markova.solving import plan
 
 DEAR = {"demand": [0, 1, 1, 2, 5], "unit_cost": 1000, "shortage_cost": 1}
@@ -132,3 +135,11 @@ def test_a_run_that_is_stopped_at_any_point_claims_no_more_than_it_knows():
         if solution.status == "converged" or not solution.warnings:
             assert abs(solution.start_value - 1.8 / 0.2**2) <= solution.error_bound + solution.tolerance
     assert statuses == {"budget_reached", "converged"}
+
+
+@pytest.mark.parametrize("mean", [1, 2, 3, 5, 8])
+def test_the_number_of_states_tells_how_an_inventory_was_widened(mean):
+    model = builtin("inventory", demand={"mean": mean})
+    doubled = [model.default_bound.widened(growth * model.n_states) for growth in (1, 3, 7)]
+    for wide in [*doubled, *islice(model.wider(), 3)]:
+        assert list(as_solved(model, wide.n_states).states) == list(wide.states)

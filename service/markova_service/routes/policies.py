@@ -18,6 +18,7 @@ from markova_service.schemas.policies import (
     ActResult,
     ChangesQuery,
     GivenPolicyRequest,
+    GivenPolicySummary,
     PolicyChanges,
     PolicyExport,
     PolicyFileQuery,
@@ -70,7 +71,7 @@ async def act(request: Request) -> Response:
 @router.post(
     "/v1/policies/{name}/versions",
     status_code=201,
-    responses={201: openapi.response("The policy is stored. `Location` is its address.", PolicySummary)},
+    responses={201: openapi.response("The policy is stored. `Location` is its address.", GivenPolicySummary)},
     openapi_extra=openapi.upload(
         GivenPolicyRequest, GIVEN_EXAMPLES, headers.KEY_HEADER, query=[PolicyFileQuery], csv=EXAMPLE_CSV
     ),

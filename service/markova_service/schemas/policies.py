@@ -42,6 +42,11 @@ class PolicySummary(Summary):
     """The job that saved it, which may since have been deleted."""
 
 
+class GivenPolicySummary(PolicySummary):
+    ignored_columns: list[str] | None = None
+    """The columns of the file that were not read."""
+
+
 class PolicyPage(Page[PolicySummary]):
     pass
 
