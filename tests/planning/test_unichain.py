@@ -8,6 +8,7 @@ import pytest
 import markova
 from benchmarks import families
 from benchmarks.planners import build
+from benchmarks.survey import subjects
 from markova.planning.linear import evaluation
 from tests.planning.enlarged import random_tuning, stopped_at, tuned
 
@@ -71,3 +72,10 @@ def test_a_coarse_correction_solves_what_the_factors_alone_are_given_no_time_for
     assert len(made) > 1
     assert solution.status == "converged"
     assert solution.values == pytest.approx(gain, abs=1e-9)
+
+
+def test_a_bias_is_checked_from_a_state_that_the_chain_often_visits():
+    """A few steps from everywhere crowd the states at a far edge, which take astronomically long to come back to."""
+    solution = markova.solve(markova.declare(subjects.workshop(30_000).given), average=True, tolerance=1e-6)
+    assert solution.status == "converged"
+    assert "elimination" not in solution.trace.linear_solver

@@ -13,6 +13,7 @@ from markova.planning.budget import Budget
 from markova.planning.certificates.graph import recurrent_classes
 from markova.planning.chains.elimination import Elimination
 from markova.planning.chains.iteration import IterativeSolver
+from markova.planning.chains.walks import walked
 from markova.planning.linear.factors import factorise
 from markova.planning.linear.order import flow_order
 from markova.planning.operators.advantages import advantages
@@ -25,8 +26,6 @@ from markova.types import EPSILON, Floats, Integers
 ACCURACY = 1e-6
 # The relative error allowed for in what elimination finds
 ELIMINATION_ERROR = 1e-13
-# The steps by which the first references are chosen
-SCOUTING_STEPS = 8
 
 
 class LongRun:
@@ -34,7 +33,7 @@ class LongRun:
 
     def __init__(self, dynamics: Dynamics, budget: Budget) -> None:
         self._dynamics, self._budget = dynamics, budget
-        chain = chain_of(dynamics, dynamics.first_choice)
+        chain = self._chain = chain_of(dynamics, dynamics.first_choice)
         self.reward, self._moves = chain.reward, chain.matrix()
         self._label = recurrent_classes(self._moves)
         self.recurrent = self._label != NONE
@@ -95,10 +94,7 @@ class LongRun:
     @property
     def _cut_at(self) -> Integers:
         if self._references is None:
-            shares, arrivals = self.recurrent.astype(float), self._moves.T
-            for _ in range(SCOUTING_STEPS):
-                shares += arrivals @ shares
-            self._references = self._most_visited(shares)
+            self._references = self._most_visited(walked(self._chain, self._label))
         return self._references
 
     def _most_visited(self, shares: Floats) -> Integers:

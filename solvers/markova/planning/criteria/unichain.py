@@ -23,7 +23,7 @@ def is_promising(dynamics: Dynamics) -> bool:
     for pairs in (dynamics.first_pair[:-1], dynamics.first_pair[1:] - 1):
         rows = dynamics.row[pairs[stays]]
         begin, end = dynamics.first_entry[rows], dynamics.first_entry[rows + 1]
-        stays = stays[(dynamics.successor[begin] == stays) & (dynamics.successor[end - 1] == stays)]
+        stays = stays[(end - begin == 1) & (dynamics.successor[begin] == stays)]
     return not len(stays)
 
 
