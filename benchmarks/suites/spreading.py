@@ -37,6 +37,7 @@ def measure(settings: dict) -> list[list[float]]:
     """Each job's time, after each further worker has started."""
     times = []
     with serving(job_workers=0, **settings) as server, server.client() as api, ExitStack() as workers:
+        api.get("/v1/jobs").raise_for_status()  # waits for the tables
         for count, core in enumerate(sorted(os.sched_getaffinity(0))[:2], 1):
             command = ("taskset", "--cpu-list", str(core), *WORKER)
             workers.enter_context(running(command, data_dir=server.data_dir, job_workers=1, **settings))

@@ -25,6 +25,7 @@ THRESHOLDS = {
     "stage_batch": (0, HUGE),
     "short_row": (0, HUGE),
     "wide_row": (0, HUGE),
+    "deflation_leak": (0, HUGE),
     "aggregation_from": (0, HUGE),
     "iterations_before_aggregation": (1, 100),
     "least_coarsening": (1, HUGE),

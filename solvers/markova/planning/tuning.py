@@ -38,6 +38,8 @@ class Tuning:
     """The share of a residual below which one run of BiCGSTAB cannot take it."""
     preconditioner_sweeps: int = 12
     """Building the preconditioner takes about as long as this many sweeps."""
+    deflation_leak: float = 1e-3
+    """With a preconditioner, leaving out the values' common part pays only where 1 − γ is less than this."""
     aggregation_from: int = 50_000
     """With this many states, a slow preconditioner gets a coarse correction."""
     iterations_before_aggregation: int = 70

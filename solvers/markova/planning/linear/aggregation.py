@@ -41,7 +41,7 @@ class TwoLevel:
         if coarse.size > chain.size / TUNING.least_coarsening:
             raise RuntimeError("The chain does not coarsen.")
         self._node, self._sizes, self._lu = node.astype(np.int64), sizes, decompose(coarse, discount)
-        self._ends = not np.diff(coarse.first).all()
+        self.deflates = bool(np.diff(coarse.first).all())
 
     def right_side(self, residual: Floats) -> Floats:
         return residual.take(self._order)
@@ -55,7 +55,7 @@ class TwoLevel:
 
     def _inverse(self, b: Floats) -> Floats:
         coarse = self._lu.solve(np.bincount(self._node, b) / self._sizes)
-        common = 0.0 if self._ends else coarse[0]  # which is free, and may be huge
+        common = coarse[0] if self.deflates else 0.0  # which is free, and may be huge
         x: Floats = (coarse - common).take(self._node)
         left = self._chain._replace(reward=b).sweep(self._discount, x)[0]
         left -= x

@@ -40,6 +40,7 @@ class _System(NamedTuple):
     right_side: Callable[[Floats], Floats]
     multiply: Multiply
     solution: Callable[[Floats], Floats]
+    deflates: bool
 
 
 class _Candidate(NamedTuple):
@@ -122,7 +123,7 @@ class Evaluator:
         is_listed = isinstance(policy, Chain)
         if is_listed and policy.size <= TUNING.short_row * len(best.values):
             return best, True
-        system = _System(_same, partial(_multiply, policy.unrewarded(), self.discount), _same)
+        system = _System(_same, partial(_multiply, policy.unrewarded(), self.discount), _same, self._deflates)
         most = TUNING.iterations_before_listing if isinstance(policy, Listable) else TUNING.most_krylov_iterations
         most = TUNING.plain_krylov_iterations if is_listed else most
         return self._iterate(policy, best, target, system, most, is_on_trial=is_listed)
@@ -138,7 +139,8 @@ class Evaluator:
         # It may take about as long as LU would.
         most = min(2 * (TUNING.plain_krylov_iterations + factors.front), TUNING.most_krylov_iterations)
         multiply = partial(precondition, factors, np.empty(len(order)))
-        system = _System(partial(forward, factors), multiply, partial(backward, factors))
+        deflates = self._deflates and 1 - self.discount < TUNING.deflation_leak
+        system = _System(partial(forward, factors), multiply, partial(backward, factors), deflates)
         if (
             self._aggregates is not False
             and len(order) >= TUNING.aggregation_from
@@ -181,7 +183,7 @@ class Evaluator:
         A solver on trial ends as soon as its rate shows that `most` iterations would be far too few.
         """
         multiply, b = system.multiply, system.right_side(_residual(start))
-        if self._deflates:
+        if system.deflates:
             constant = system.right_side(np.ones(len(b)))
             constant /= np.sqrt(np.square(constant).sum())
             multiply = partial(_deflated, multiply, constant)

@@ -43,16 +43,23 @@ def dot(successor: Indices, probability: Floats, begin: int, end: int, values: F
     return total
 
 
-@kernel(reorders=True, inline=True)
+@kernel(reorders=True)
+def _wide_dot(successor: Indices, probability: Floats, begin: int, end: int, values: Floats) -> float:
+    """For successors that ascend. If they are consecutive, as in a band, they need not be read."""
+    if begin == end or successor[end - 1] - successor[begin] != end - 1 - begin:
+        return dot(successor, probability, begin, end, values)
+    total, band, chances = 0.0, values[successor[begin] :], probability[begin:end]
+    for i in range(len(chances)):
+        total += chances[i] * band[i]
+    return total
+
+
+@kernel(inline=True)
 def row_product(rows: Any, begin: int, end: int, values: Floats) -> float:
-    """`dot` for the entries of a model or a chain. Consecutive successors, as in a band, need not be read."""
-    successor, probability = rows.successor, rows.probability
-    if rows.ascending and begin < end and successor[end - 1] - successor[begin] == end - 1 - begin:
-        total, band, chances = 0.0, values[successor[begin] :], probability[begin:end]
-        for i in range(len(chances)):
-            total += chances[i] * band[i]
-        return total
-    return dot(successor, probability, begin, end, values)
+    """`dot` for the entries of a model or a chain."""
+    if rows.ascending:
+        return _wide_dot(rows.successor, rows.probability, begin, end, values)
+    return dot(rows.successor, rows.probability, begin, end, values)
 
 
 @kernel(inline=True)

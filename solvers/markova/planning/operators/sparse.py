@@ -143,10 +143,12 @@ def _read_contenders(
 
 @kernel()
 def _maximise(start: int, stop: int, dynamics: Dynamics, reads: bool, given: Any) -> tuple[float, ...]:
-    """The same call twice, so that the compiler makes a loop with no branches for short rows that are all read."""
-    if reads and not dynamics.ascending:
+    """One call in three places, so that the compiler makes a loop with no branches for each."""
+    if not reads:
+        return _maximise_over(start, stop, dynamics, False, *given)
+    if dynamics.ascending:
         return _maximise_over(start, stop, dynamics, True, *given)
-    return _maximise_over(start, stop, dynamics, reads, *given)
+    return _maximise_over(start, stop, dynamics, True, *given)
 
 
 @kernel(inline=True)
