@@ -19,7 +19,15 @@ def batch(size: int) -> dict:
     return {"requests": [{"model": model, "discount": 0.99} for model in garnets]}
 
 
+def inventories(size: int) -> dict:
+    costs = {"holding_cost": 1, "shortage_cost": 9}
+    products = (costs | {"demand": {"mean": 15 + at % 40}, "fixed_cost": 64 + at % 7} for at in range(size))
+    models = ({"builtin": "inventory", "parameters": parameters} for parameters in products)
+    return {"requests": [{"model": model, "average": True, "save_as": f"p{at}"} for at, model in enumerate(models)]}
+
+
 JOBS = {
+    "A batch of 2,000 inventories, each saved": ("/v1/solve/batch", inventories(2000)),
     "A batch of 3,000 Garnets of 1,000 states": ("/v1/solve/batch", batch(3000)),
     "8 runs of 50 million steps": ("/v1/learn", LAKE | {"steps": 50_000_000, "runs": 8}),
 }
