@@ -30,6 +30,8 @@ class Tuning:
     """The first policies often mix slowly where the best does not, so this many are left to slow sweeps."""
     plain_krylov_iterations: int = 20
     """BiCGSTAB gets this many before it gets a preconditioner."""
+    distant_target: float = 1e-5
+    """It gets fewer if it starts slowly and must take the residual below this share."""
     most_krylov_iterations: int = 1000
     """And at most this many with one, or where the policy's rows are not listed."""
     iterations_before_listing: int = 60

@@ -126,7 +126,9 @@ class Evaluator:
         system = _System(_same, partial(_multiply, policy.unrewarded(), self.discount), _same, self._deflates)
         most = TUNING.iterations_before_listing if isinstance(policy, Listable) else TUNING.most_krylov_iterations
         most = TUNING.plain_krylov_iterations if is_listed else most
-        return self._iterate(policy, best, target, system, most, is_on_trial=is_listed)
+        # Its first iterations gain little, so they tell only whether a distant target is out of reach.
+        is_on_trial = is_listed and target < TUNING.distant_target * best.span
+        return self._iterate(policy, best, target, system, most, is_on_trial)
 
     def _iterate_preconditioned(
         self, chain: Chain, order: Indices, best: _Candidate, target: float
