@@ -170,6 +170,6 @@ def routing(cap=35, discount=0.995):
     return from_successors(nxt, np.array([0.48, 0.26, 0.17, 0.09]), r, discount)
 
 
-# `auto` was never tuned on these two.
+# `auto` was not designed round these two.
 UNTUNED = {f.__name__: f for f in (fishery, routing)}
 FAMILIES = {f.__name__: f for f in (garnet, dense, maze, tandem, inventory, savings, replacement, epidemic)}

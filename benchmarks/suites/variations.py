@@ -1,4 +1,4 @@
-"""The families at other sizes, discounts and seeds with their states shuffled, and two that were not tuned on."""
+"""The families at other sizes, discounts and seeds with their states shuffled, and two further ones."""
 
 from functools import partial
 
